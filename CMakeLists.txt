@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(fabricast VERSION 0.1.0 DESCRIPTION "A simulator of interconnects" LANGUAGES CXX)
+
+option(FABRICAST_TESTS "Build the tests and benchmarks" ON)
+option(FABRICAST_WERROR "Treat warnings as errors" OFF)
+option(FABRICAST_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/rooms.cmake)
+
+# A room links only rooms above it. docs/architecture.md gives each one's job.
+add_room(spec FOLDERS models/spec USES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::md csv)
+add_room(models FOLDERS models/links models/devices models/libraries models/catalog USES spec)
+embed_files(models catalog_files models/catalog/*.json)
+add_room(topologies FOLDERS topologies USES models Boost::headers)
+embed_files(topologies node_files topologies/nodes/*.json)
+add_room(viz FOLDERS viz USES spec)
+add_room(engine FOLDERS sim/engine USES spec PkgConfig::simgrid)
+add_room(fabric FOLDERS sim/fabric USES engine Boost::headers)
+add_room(kernels FOLDERS sim/kernels USES spec)
+add_room(devices FOLDERS sim/devices USES fabric kernels topologies viz)
+add_room(runtime FOLDERS sim/runtime USES devices)
+add_room(workloads FOLDERS sim/workloads USES runtime)
+add_room(study FOLDERS sim/study USES workloads)
+add_room(cli FOLDERS sim/cli USES study CLI11::CLI11)
+target_compile_definitions(study PRIVATE FABRICAST_VERSION="${PROJECT_VERSION}")
+
+add_executable(fabricast sim/cli/main.cpp)
+target_link_libraries(fabricast PRIVATE cli)
+
+if(FABRICAST_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,7 @@
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+pkg_check_modules(simgrid REQUIRED IMPORTED_TARGET simgrid>=3.32)
+pkg_check_modules(md REQUIRED IMPORTED_TARGET libmd)

@@ -1,0 +1,29 @@
+# One static library from every source file under FOLDERS, so that a new file needs no edit here.
+function(add_room name)
+  cmake_parse_arguments(room "" "" "FOLDERS;USES" ${ARGN})
+  list(TRANSFORM room_FOLDERS APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(TRANSFORM room_FOLDERS APPEND "/*.hpp" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE headers ${patterns})
+  add_library(${name} STATIC ${sources} ${headers})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME fabricast_${name} LINKER_LANGUAGE CXX)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${room_USES})
+endfunction()
+
+# Compiles the text files that match `pattern` into `target`, as
+# `std::span<const spec::EmbeddedFile> fabricast::<function>()`.
+function(embed_files target function pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  set(output ${PROJECT_BINARY_DIR}/embedded/${function}.cpp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} "-DFILES=${files}" -DOUTPUT=${output} -P ${script}
+    DEPENDS ${files} ${script}
+    COMMENT "Embedding ${pattern}"
+    VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+  set_source_files_properties(${output} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+endfunction()

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "models/links/link_model.hpp"
+#include "models/spec/units.hpp"
+
+namespace fabricast {
+
+enum class DeviceKind {
+  cpu,
+  gpu,
+  nic,
+  pcie_switch,
+  nvswitch,
+  network_switch,
+  cxl_memory,
+  endpoint,  ///< Processor, memory and network port in one, with no cost of its own.
+};
+
+/// The memory behind a socket, a GPU or a CXL port. Reads and writes share its bandwidth.
+struct MemoryModel {
+  Bandwidth bandwidth = unlimited_bandwidth;
+  Duration latency;
+};
+
+/// The cores of one socket.
+struct CpuModel {
+  int cores = 1;
+  Bandwidth copy_bandwidth = unlimited_bandwidth;  ///< One core's memcpy.
+  Bandwidth reduce_bandwidth =
+      unlimited_bandwidth;  ///< Result bytes a second of one core's a += b.
+};
+
+struct GpuModel {
+  int multiprocessors = 1;
+  int copy_engines = 1;
+  Duration launch_cost;     ///< Host time to queue one kernel or copy.
+  Duration kernel_latency;  ///< From the head of its stream until a kernel does useful work.
+  Duration copy_latency;    ///< The same for a copy engine.
+  Bytes store_size{128};    ///< The largest packet that a kernel's stores put on a link.
+  Bandwidth block_bandwidth = unlimited_bandwidth;  ///< What one thread block can copy to a peer.
+};
+
+/// An RDMA adapter with one port.
+struct NicModel {
+  std::optional<LinkModel> link;  ///< The port's own link, which the network may replace.
+  Duration post_cost;             ///< Host time to write one work request and ring the doorbell.
+  Frequency message_rate = unlimited_frequency;
+  Bytes inline_limit;  ///< Payloads up to this size ride in the work request and need no DMA read.
+};
+
+/// Any part that links join. Only the members that belong to `kind` are declared and read.
+struct DeviceModel {
+  std::string name;  ///< The catalog name of this part or of the one that it extends, or "custom".
+  DeviceKind kind = DeviceKind::endpoint;
+  bool forwards = false;  ///< Whether traffic may enter by one link and leave by another.
+  Duration latency;       ///< What it adds to traffic that passes through.
+  MemoryModel memory;
+  CpuModel cpu;
+  GpuModel gpu;
+  NicModel nic;
+
+  [[nodiscard]] bool has_memory() const {
+    return kind == DeviceKind::cpu || kind == DeviceKind::gpu || kind == DeviceKind::cxl_memory ||
+           kind == DeviceKind::endpoint;
+  }
+  [[nodiscard]] bool is_switch() const {
+    return kind == DeviceKind::pcie_switch || kind == DeviceKind::nvswitch ||
+           kind == DeviceKind::network_switch;
+  }
+};
+
+}  // namespace fabricast

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "models/spec/units.hpp"
+
+namespace fabricast::spec {
+
+/// A whole text file as UTF-8, without a byte-order mark; "-" is standard input. Throws an
+/// InputError when it cannot be read or is larger than `limit`.
+std::string read_text(const std::filesystem::path& path, Bytes limit);
+
+/// In hexadecimal.
+std::string sha256(std::string_view bytes);
+
+/// A file that appears whole or not at all: bytes go to a temporary file beside it, which
+/// `commit` renames. Without `commit`, an earlier file of that name stays as it was.
+/// Every failure is an InputError.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fabricast::spec

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fabricast::spec {
+
+/// Whether two names differ only in letter case, spaces, hyphens and underscores.
+bool same_name(std::string_view a, std::string_view b);
+
+/// The remedy for an unknown name: `did you mean "x"?`, or else `use one of a, b, c`.
+std::string suggest(std::string_view unknown, const std::vector<std::string>& known);
+
+/// One row of the table that gives an enumeration its names. A later row with the same value is
+/// an alias.
+template <class Enum>
+struct Named {
+  std::string_view name;
+  Enum value;
+};
+
+template <class Table, class Enum>
+constexpr std::string_view name_of(const Table& table, Enum value) {
+  for (const auto& row : table) {
+    if (row.value == value) return row.name;
+  }
+  return {};
+}
+
+}  // namespace fabricast::spec

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "models/spec/units.hpp"
+#include "sim/engine/engine.hpp"
+
+namespace fabricast {
+
+using ResourceId = std::int32_t;
+
+/// Something that flows share: one direction of a link, or a memory's channels.
+struct Resource {
+  Bandwidth capacity;  ///< Finite and positive wherever a flow uses it.
+  /// What a payload byte of a long message consumes here. Only a fabric without weights needs it.
+  double usual_weight = 1;
+};
+
+/// A flow's claim on one resource. A resource may appear more than once in a flow.
+struct Use {
+  static constexpr std::int32_t every_strand = -1;
+
+  ResourceId resource = 0;
+  std::int32_t strand = every_strand;  ///< Which plain path of a striped flow this lies on.
+  double weight = 1;    ///< What one byte of the flow consumes here: `fraction` × framing.
+  double fraction = 1;  ///< The part of the flow's bytes that passes here.
+};
+
+struct Flow {
+  std::span<const Use> uses;  ///< Copied by `start`. May be empty.
+  Bytes size;                 ///< May be zero.
+  double share = 1;           ///< How many streams it stands for: its rate is share × level.
+  Bandwidth max_rate = unlimited_bandwidth;
+};
+
+/// Drains flows through shared resources. Latency is its caller's business.
+class Fabric {
+ public:
+  using LoadObserver = std::function<void(ResourceId resource, Bandwidth load)>;
+
+  virtual ~Fabric() = default;
+
+  /// `drained` runs as an event when the last byte has left, and never inside this call.
+  virtual void start(const Flow& flow, Callback drained) = 0;
+  /// From now on reports each resource whose load has changed, once its instant has settled.
+  virtual void observe(LoadObserver observer) = 0;
+};
+
+/// Max-min fair sharing, solved incrementally.
+std::unique_ptr<Fabric> make_flow_fabric(Engine& engine, std::span<const Resource> resources);
+/// The same sharing by SimGrid's own links and solver: the slow cross-check.
+std::unique_ptr<Fabric> make_simgrid_fabric(Engine& engine, std::span<const Resource> resources);
+
+}  // namespace fabricast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "sim/kernels/reduction.hpp"
+
+namespace fabricast::kernels {
+
+/// The operands of one reduction over `members` ranks. They differ by member, position and `seed`,
+/// and reduce exactly in any order, so a result can be compared bit for bit.
+struct Operands {
+  Reduction reduction;
+  int members = 1;
+  std::uint64_t seed = 0;
+
+  void fill(int member, std::span<std::byte> data) const;
+  /// The right result, computed without `reduce`.
+  void fill_expected(std::span<std::byte> data) const;
+};
+
+/// Bytes that differ by `key` and by position, for data that is only moved.
+void fill_pattern(std::uint64_t key, std::span<std::byte> data);
+bool matches_pattern(std::uint64_t key, std::span<const std::byte> data);
+
+}  // namespace fabricast::kernels

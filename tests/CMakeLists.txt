@@ -1,0 +1,26 @@
+find_package(doctest REQUIRED)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support OBJECT ${support})
+target_link_libraries(test_support PUBLIC doctest::doctest spec)
+target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                           PRIVATE FABRICAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# One program, `<room>_tests`, from the files under the given folders.
+function(add_room_tests room)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${room}_tests ${sources} $<TARGET_OBJECTS:test_support>)
+  target_link_libraries(${room}_tests PRIVATE ${room} test_support)
+  # Test bodies run briefly and compile slowly.
+  target_compile_options(${room}_tests PRIVATE -O0)
+  add_test(NAME ${room} COMMAND ${room}_tests)
+endfunction()
+
+add_room_tests(models models)
+add_room_tests(topologies topologies)
+add_room_tests(viz viz)
+add_room_tests(fabric sim/engine sim/fabric)
+add_room_tests(kernels sim/kernels)
+add_room_tests(runtime sim/devices sim/runtime)
+add_room_tests(cli sim/workloads sim/study sim/cli)
