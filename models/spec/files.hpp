@@ -18,7 +18,7 @@ std::string sha256(std::string_view bytes);
 
 /// A file that appears whole or not at all: bytes go to a temporary file beside it, which
 /// `commit` renames. Without `commit`, an earlier file of that name stays as it was.
-/// Every failure is an InputError.
+/// A device or a pipe is written directly. Every failure is an InputError.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);

@@ -10,6 +10,15 @@ namespace fabricast::spec {
 /// Whether two names differ only in letter case, spaces, hyphens and underscores.
 bool same_name(std::string_view a, std::string_view b);
 
+/// The spelling that all the same names share: lower case, without separators.
+std::string folded(std::string_view name);
+
+/// Without spaces, tabs and line ends at either end.
+std::string_view trimmed(std::string_view text);
+
+/// A user's text in quotes for a one-line message: cut short, with control characters escaped.
+std::string in_quotes(std::string_view text);
+
 /// The remedy for an unknown name: `did you mean "x"?`, or else `use one of a, b, c`.
 std::string suggest(std::string_view unknown, const std::vector<std::string>& known);
 

@@ -33,7 +33,7 @@ class Value {
 
   /// An absent member still has its path.
   [[nodiscard]] Value operator[](std::string_view key) const;
-  /// These fail when the value has another type.
+  /// These fail when the value has another type. An absent value has no members and no items.
   [[nodiscard]] std::vector<std::pair<std::string, Value>> members() const;
   [[nodiscard]] std::vector<Value> items() const;
   [[nodiscard]] std::string text() const;
@@ -43,13 +43,19 @@ class Value {
 
   /// Throws an InputError that reads "file: path: cause".
   [[noreturn]] void fail(std::string_view cause) const;
+  /// Fails with "expected <what>, found ...", or "missing" when absent.
+  [[noreturn]] void fail_expecting(std::string_view what) const;
 
  private:
+  [[nodiscard]] Value child(const Json* json, std::string path) const;
+
   struct Document;
   std::shared_ptr<const Document> document_;
   const Json* json_ = nullptr;
   std::string path_;
 };
+
+inline constexpr std::size_t max_nesting = 64;
 
 /// Reads JSON with comments. Refuses repeated keys and deep nesting. `file` names it in errors.
 Value parse_json(std::string_view text, std::string file);

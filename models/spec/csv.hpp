@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fabricast::spec {
+
+struct CsvColumn {
+  std::string_view name;
+  bool required = false;  ///< The header must have it, and no row may leave it empty.
+};
+
+/// One row of a table. Its cells last until the callback returns.
+class CsvRow {
+ public:
+  /// The trimmed cell of the column that was declared at this index; empty when absent.
+  std::string_view operator[](std::size_t declared_column) const { return cells_[declared_column]; }
+  [[nodiscard]] std::size_t line() const { return line_; }
+
+  /// Throws an InputError that reads "file: line L, column name: cause".
+  [[noreturn]] void fail(std::size_t declared_column, std::string_view cause) const;
+
+ private:
+  friend class CsvTable;
+  CsvRow(const std::string& file, const std::vector<CsvColumn>& columns)
+      : file_(file), columns_(columns), cells_(columns.size()) {}
+
+  const std::string& file_;
+  const std::vector<CsvColumn>& columns_;
+  std::vector<std::string_view> cells_;
+  std::size_t line_ = 0;
+};
+
+/// Reads CSV as spreadsheets save it: commas, semicolons or tabs, columns in any order and letter
+/// case, and titles above the header. Blank rows and lines that start with # are skipped.
+void read_csv(std::string_view text, const std::string& file, const std::vector<CsvColumn>& columns,
+              const std::function<void(const CsvRow&)>& on_row);
+
+}  // namespace fabricast::spec

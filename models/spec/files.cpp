@@ -1,0 +1,194 @@
+#include "models/spec/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <iconv.h>
+#include <sha2.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "models/spec/error.hpp"
+#include "models/spec/quantity_text.hpp"
+
+namespace fabricast::spec {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t block_size = 1 << 16;
+
+struct StreamCloser {
+  void operator()(std::FILE* stream) const { std::fclose(stream); }
+};
+using Stream = std::unique_ptr<std::FILE, StreamCloser>;
+
+[[noreturn]] void fail_on_file(const std::string& name, std::string_view action, int error) {
+  std::string_view remedy = "check the path";
+  if (error == EISDIR) remedy = "name a file";
+  if (error == EACCES || error == EPERM || error == EROFS) remedy = "check its permissions";
+  if (error == ENOSPC || error == EDQUOT) remedy = "free some space or write elsewhere";
+  throw InputError(fmt::format("{}: cannot {}: {}; {}", name.empty() ? "\"\"" : name, action,
+                               std::strerror(error), remedy));
+}
+
+bool is_utf16(std::string_view bytes) {
+  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+}
+
+void refuse_binary(std::string_view bytes, const std::string& name) {
+  if (bytes.find('\0') == std::string_view::npos) return;
+  throw InputError(name + ": not a text file; save it as UTF-8 text");
+}
+
+std::string read_bytes(std::FILE* stream, const std::string& name, Bytes limit) {
+  std::string bytes;
+  std::string block(block_size, '\0');
+  while (const std::size_t count = std::fread(block.data(), 1, block.size(), stream)) {
+    bytes.append(block, 0, count);
+    if (!is_utf16(bytes)) refuse_binary({block.data(), count}, name);
+    if (std::ssize(bytes) > limit.count()) {
+      throw InputError(
+          fmt::format("{}: larger than the limit of {}; use a smaller file", name, to_text(limit)));
+    }
+  }
+  if (std::ferror(stream) != 0) fail_on_file(name, "read", errno);
+  return bytes;
+}
+
+/// Neither conversion that is asked for here can more than double the size.
+std::string transcode(std::string bytes, const char* from, const char* to,
+                      const std::string& name) {
+  iconv_t converter = iconv_open(to, from);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) fail_on_file(name, "decode", errno);
+  std::string result(2 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = result.data();
+  std::size_t in_left = bytes.size();
+  std::size_t out_left = result.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (in_left != 0) {
+    throw InputError(fmt::format("{}: line {}: not valid {}; save the file as UTF-8", name,
+                                 1 + std::count(bytes.data(), in, '\n'), from));
+  }
+  result.resize(result.size() - out_left);
+  return result;
+}
+
+/// Where a chain of symbolic links ends, even if nothing is there yet.
+fs::path link_target(fs::path path) {
+  std::error_code not_a_link;
+  while (true) {
+    const fs::path next = fs::read_symlink(path, not_a_link);
+    if (not_a_link) return path;
+    path = path.parent_path() / next;
+  }
+}
+
+/// The standard stream that already writes to this file, or -1.
+int standard_stream_of(const struct stat& file) {
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat stream {};
+    if (fstat(descriptor, &stream) != 0) continue;
+    if (stream.st_dev == file.st_dev && stream.st_ino == file.st_ino) return descriptor;
+  }
+  return -1;
+}
+
+}  // namespace
+
+std::string read_text(const fs::path& path, Bytes limit) {
+  const bool from_input = path == "-";
+  const std::string name = from_input ? "standard input" : path.string();
+  const Stream file(from_input ? nullptr : std::fopen(path.c_str(), "rbe"));
+  if (!from_input && !file) fail_on_file(name, "read", errno);
+  std::string text = read_bytes(from_input ? stdin : file.get(), name, limit);
+  if (is_utf16(text)) {
+    text = transcode(std::move(text), "UTF-16", "UTF-8", name);
+    refuse_binary(text, name);
+  } else if (std::ranges::any_of(text, [](unsigned char c) { return c >= 0x80; })) {
+    transcode(text, "UTF-8", "UTF-16LE", name);  // Only to refuse what is not UTF-8.
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+std::string sha256(std::string_view bytes) {
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> digest{};
+  return SHA256Data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(),
+                    digest.data());
+}
+
+struct OutputFile::State {
+  std::string name;
+  fs::path target;
+  fs::path temporary;  ///< Empty when bytes go straight to the target, and after the rename.
+  std::array<char, block_size> buffer;
+  Stream stream;
+
+  ~State() {
+    if (!temporary.empty()) unlink(temporary.c_str());
+  }
+
+  void check(bool succeeded) const {
+    if (!succeeded) fail_on_file(name, "write", errno);
+  }
+
+  int open_temporary() {
+    target = link_target(name);
+    for (int attempt = 0;; ++attempt) {
+      const fs::path path =
+          target.parent_path() / fmt::format(".fabricast-{}-{}.tmp", getpid(), attempt);
+      const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (descriptor >= 0) temporary = path;
+      if (descriptor >= 0 || errno != EEXIST) return descriptor;
+    }
+  }
+
+  int open_descriptor() {
+    struct stat existing {};
+    if (stat(name.c_str(), &existing) != 0) {
+      check(errno == ENOENT && !name.empty());
+      return open_temporary();
+    }
+    // Sharing the descriptor shares its position, so that neither writer overwrites the other.
+    if (const int standard = standard_stream_of(existing); standard >= 0) return dup(standard);
+    if (!S_ISREG(existing.st_mode)) return open(name.c_str(), O_WRONLY | O_CLOEXEC);
+    check(access(name.c_str(), W_OK) == 0);
+    const int descriptor = open_temporary();
+    if (descriptor >= 0) fchmod(descriptor, existing.st_mode & 0777U);
+    return descriptor;
+  }
+};
+
+OutputFile::OutputFile(const fs::path& path) : state_(std::make_unique<State>()) {
+  state_->name = path.string();
+  const int descriptor = state_->open_descriptor();
+  state_->check(descriptor >= 0);
+  state_->stream.reset(fdopen(descriptor, "wb"));
+  state_->check(state_->stream != nullptr);
+  std::setvbuf(state_->stream.get(), state_->buffer.data(), _IOFBF, state_->buffer.size());
+}
+
+OutputFile::~OutputFile() = default;
+
+void OutputFile::write(std::string_view bytes) {
+  if (bytes.empty()) return;
+  state_->check(std::fwrite(bytes.data(), 1, bytes.size(), state_->stream.get()) == bytes.size());
+}
+
+void OutputFile::commit() {
+  if (!state_->stream) return;
+  state_->check(std::fclose(state_->stream.release()) == 0);
+  if (state_->temporary.empty()) return;
+  state_->check(std::rename(state_->temporary.c_str(), state_->target.c_str()) == 0);
+  state_->temporary.clear();
+}
+
+}  // namespace fabricast::spec
