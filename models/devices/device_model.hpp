@@ -19,6 +19,17 @@ enum class DeviceKind {
   endpoint,  ///< Processor, memory and network port in one, with no cost of its own.
 };
 
+inline constexpr auto device_kind_names = std::to_array<spec::Named<DeviceKind>>({
+    {"cpu", DeviceKind::cpu},
+    {"gpu", DeviceKind::gpu},
+    {"nic", DeviceKind::nic},
+    {"pcie-switch", DeviceKind::pcie_switch},
+    {"nvswitch", DeviceKind::nvswitch},
+    {"network-switch", DeviceKind::network_switch},
+    {"cxl-memory", DeviceKind::cxl_memory},
+    {"endpoint", DeviceKind::endpoint},
+});
+
 /// The memory behind a socket, a GPU or a CXL port. Reads and writes share its bandwidth.
 struct MemoryModel {
   Bandwidth bandwidth = unlimited_bandwidth;
@@ -62,6 +73,9 @@ struct DeviceModel {
   GpuModel gpu;
   NicModel nic;
 
+  /// A NIC's link is a part, so it is left in `nic_link` for the catalog to resolve.
+  void describe(spec::Fields& fields, spec::Value& nic_link);
+
   [[nodiscard]] bool has_memory() const {
     return kind == DeviceKind::cpu || kind == DeviceKind::gpu || kind == DeviceKind::cxl_memory ||
            kind == DeviceKind::endpoint;
@@ -71,5 +85,8 @@ struct DeviceModel {
            kind == DeviceKind::network_switch;
   }
 };
+
+/// A device of this kind that costs nothing.
+DeviceModel default_device(DeviceKind kind);
 
 }  // namespace fabricast

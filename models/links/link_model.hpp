@@ -1,15 +1,21 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
+#include "models/spec/names.hpp"
 #include "models/spec/units.hpp"
 
 namespace fabricast {
 
 namespace spec {
 class Fields;
-}
+class Value;
+}  // namespace spec
+
+/// The bound on any delay of a part, so that sums along a path cannot overflow the clock.
+inline constexpr Duration longest_latency = seconds(10);
 
 /// How a link cuts a message into packets.
 struct Framing {
@@ -30,6 +36,17 @@ struct Framing {
 };
 
 enum class LinkFamily { generic, pcie, infiniband, ethernet, nvlink, cxl, apelink, socket };
+
+inline constexpr auto link_family_names = std::to_array<spec::Named<LinkFamily>>({
+    {"generic", LinkFamily::generic},
+    {"pcie", LinkFamily::pcie},
+    {"infiniband", LinkFamily::infiniband},
+    {"ethernet", LinkFamily::ethernet},
+    {"nvlink", LinkFamily::nvlink},
+    {"cxl", LinkFamily::cxl},
+    {"apelink", LinkFamily::apelink},
+    {"socket", LinkFamily::socket},
+});
 
 /// One full-duplex cable or trace: lanes of coded symbols that carry packets.
 struct LinkModel {
@@ -52,5 +69,8 @@ struct LinkModel {
   /// The payload rate of a long message.
   [[nodiscard]] Bandwidth goodput() const { return packet_rate() / framing.weight(); }
 };
+
+/// Reads a whole definition, and refuses keys that contradict each other.
+LinkModel read_link(const spec::Value& definition);
 
 }  // namespace fabricast

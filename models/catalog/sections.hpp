@@ -1,0 +1,11 @@
+#pragma once
+
+#include "models/spec/reference.hpp"
+
+namespace fabricast {
+
+/// The sections "link" and "device" of the schema and the reference.
+spec::Section link_section();
+spec::Section device_section();
+
+}  // namespace fabricast

@@ -1,0 +1,75 @@
+#include "models/devices/device_model.hpp"
+
+#include "models/spec/fields.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr int most_units = 1 << 16;
+
+void add_time(spec::Fields& fields, std::string_view key, Duration& time, std::string_view help) {
+  fields.add(key, time, help).at_most(longest_latency);
+}
+
+void add_count(spec::Fields& fields, std::string_view key, int& count, std::string_view help) {
+  fields.add(key, count, help).at_least(1).at_most(most_units);
+}
+
+void describe_memory(spec::Fields& fields, MemoryModel& memory) {
+  fields.add("memory_bandwidth", memory.bandwidth,
+             "What reads and writes of its memory share; unlimited if left out");
+  add_time(fields, "memory_latency", memory.latency, "The time of one access to its memory");
+}
+
+void describe_cpu(spec::Fields& fields, CpuModel& cpu) {
+  add_count(fields, "cores", cpu.cores, "Cores in the socket");
+  fields.add("copy_bandwidth", cpu.copy_bandwidth, "One core's memcpy; unlimited if left out");
+  fields.add("reduce_bandwidth", cpu.reduce_bandwidth,
+             "Result bytes a second of one core's a += b; unlimited if left out");
+}
+
+void describe_gpu(spec::Fields& fields, GpuModel& gpu) {
+  add_count(fields, "multiprocessors", gpu.multiprocessors, "Streaming multiprocessors");
+  add_count(fields, "copy_engines", gpu.copy_engines, "Copies that can run at once");
+  add_time(fields, "launch_cost", gpu.launch_cost, "Host time to queue one kernel or copy");
+  add_time(fields, "kernel_latency", gpu.kernel_latency,
+           "From the head of its stream until a kernel does useful work");
+  add_time(fields, "copy_latency", gpu.copy_latency,
+           "From the head of its stream until a copy engine moves data");
+  fields
+      .add("store_size", gpu.store_size, "The largest packet that a kernel's stores put on a link")
+      .above(Bytes(0));
+  fields.add("block_bandwidth", gpu.block_bandwidth,
+             "What one thread block can copy to a peer; unlimited if left out");
+}
+
+void describe_nic(spec::Fields& fields, NicModel& nic, spec::Value& link) {
+  fields.add("link", link, "The port's own link, which the network may replace").section("link");
+  add_time(fields, "post_cost", nic.post_cost,
+           "Host time to write one work request and ring the doorbell");
+  fields.add("message_rate", nic.message_rate, "Messages a second; unlimited if left out");
+  fields.add("inline_limit", nic.inline_limit,
+             "Payloads up to this size ride in the work request and need no DMA read");
+}
+
+}  // namespace
+
+DeviceModel default_device(DeviceKind kind) {
+  DeviceModel device;
+  device.kind = kind;
+  // A socket is a PCIe root complex, which joins its ports to each other.
+  device.forwards = device.is_switch() || kind == DeviceKind::cpu;
+  return device;
+}
+
+void DeviceModel::describe(spec::Fields& fields, spec::Value& nic_link) {
+  fields.add("kind", kind, device_kind_names, "What the device is").required();
+  add_time(fields, "latency", latency, "What it adds to traffic that passes through");
+  fields.add("forwards", forwards, "Whether traffic may enter by one link and leave by another");
+  if (has_memory()) describe_memory(fields, memory);
+  if (kind == DeviceKind::cpu) describe_cpu(fields, cpu);
+  if (kind == DeviceKind::gpu) describe_gpu(fields, gpu);
+  if (kind == DeviceKind::nic) describe_nic(fields, nic, nic_link);
+}
+
+}  // namespace fabricast
