@@ -100,13 +100,13 @@ PartClass Parts::classify(const Value& definition, const Definitions& batch) con
     if (const auto evident = evident_class(*current)) return *evident;
     const Value extends = (*current)["extends"];
     const std::string base = extends.text();
-    const bool repeats = std::ranges::count(chain, base) > 0;
-    chain.push_back(base);
-    if (repeats || chain.size() > longest_chain) fail_on_chain(extends, chain);
     const auto sibling = std::ranges::find_if(batch, [&](const auto& other) {
       return &other.second != current && spec::same_name(other.first, base);
     });
     if (sibling != batch.end()) {
+      const bool repeats = std::ranges::count(chain, base) > 0;
+      chain.push_back(base);
+      if (repeats || chain.size() > longest_chain) fail_on_chain(extends, chain);
       current = &sibling->second;
       continue;
     }

@@ -1,0 +1,64 @@
+#include "models/spec/csv.hpp"
+
+#include "tests/models/refusal.hpp"
+
+namespace fabricast::spec {
+namespace {
+
+/// Each row as "line:from,size,start ".
+std::string rows_of(std::string_view text) {
+  std::string rows;
+  read_csv(text, "f.csv", {{"from", true}, {"size", true}, {"start"}}, [&](const CsvRow& row) {
+    rows += std::to_string(row.line()) + ':';
+    rows.append(row[0]).append(",").append(row[1]).append(",").append(row[2]).append(" ");
+  });
+  return rows;
+}
+
+TEST_CASE("CSV may use commas, semicolons or tabs, and any line end") {
+  CHECK(rows_of("from,size\na,1\nb,2") == "2:a,1, 3:b,2, ");
+  CHECK(rows_of("\xEF\xBB\xBFSize;FROM\r\n1,5;a\r\n") == "2:a,1,5, ");
+  CHECK(rows_of("start\tfrom\tsize\r\ta\t1\r") == "2:a,1, ");
+  CHECK(rows_of("sep=|\nfrom|size\na|1\n") == "3:a,1, ");
+}
+
+TEST_CASE("CSV may have titles, comments, blank rows and empty columns") {
+  CHECK(rows_of("My \"big\" run,size\n# from,size,start\n\nfrom,size,,\n,,,\n a , 1 ,,\n") ==
+        "6:a,1, ");
+}
+
+TEST_CASE("quoted cells may hold separators, quotes and line ends") {
+  CHECK(rows_of("\"from\",\"size\"\n\"a,\"\"b\n#c\",1\nd,2\n") == "2:a,\"b\n#c,1, 4:d,2, ");
+}
+
+TEST_CASE("CSV without a header is refused") {
+  CHECK_REFUSED(rows_of("a,1\n"), "f.csv: no header row");
+  CHECK_REFUSED(rows_of(""), "no header row");
+}
+
+TEST_CASE("an unknown column is refused") {
+  CHECK_REFUSED(rows_of("from,sise\n"), R"(line 1: unknown column "sise"; did you mean "size"?)");
+}
+
+TEST_CASE("a repeated column is refused") {
+  CHECK_REFUSED(rows_of("from,size,Size\n"), "repeated column");
+}
+
+TEST_CASE("a missing column is refused") {
+  CHECK_REFUSED(rows_of("from,start\n"), R"(no column "size")");
+}
+
+TEST_CASE("a row longer than the header is refused") {
+  CHECK_REFUSED(rows_of("from,size\na,1,000\n"), "line 2: cell 3");
+}
+
+TEST_CASE("an empty required cell is refused") {
+  CHECK_REFUSED(rows_of("from,size\na,1\nb\n"), "f.csv: line 3, column size: empty");
+}
+
+TEST_CASE("an unclosed quote is refused") {
+  CHECK_REFUSED(rows_of("from,size\n\"a,1\nb,2\n"), "line 2: a quote is never closed");
+}
+
+}  // namespace
+}  // namespace fabricast::spec
