@@ -35,7 +35,7 @@ struct Lines {
 /// caller's has to unwind through C.
 class CellSplitter {
  public:
-  explicit CellSplitter(char separator) {
+  explicit CellSplitter(char separator) : separator_(separator) {
     csv_init(&parser_, CSV_REPALL_NL);
     csv_set_delim(&parser_, static_cast<unsigned char>(separator));
     csv_set_blk_size(&parser_, 1 << 16);
@@ -49,20 +49,32 @@ class CellSplitter {
     if (complete_) {
       text_.clear();
       ends_.clear();
+      if (line.find('"') == std::string_view::npos) return split_unquoted(line);
     }
     complete_ = false;
     parse(line);
     parse("\n");
+    row_ = text_;
     return complete_;
   }
 
   [[nodiscard]] std::size_t size() const { return ends_.size(); }
   std::string_view operator[](std::size_t i) const {
-    const std::size_t start = i == 0 ? 0 : ends_[i - 1];
-    return trimmed({text_.data() + start, ends_[i] - start});
+    const std::size_t start = i == 0 ? 0 : ends_[i - 1] + 1;
+    return trimmed({row_.data() + start, ends_[i] - start});
   }
 
  private:
+  /// Most lines have no quote, and cutting them in place is several times faster.
+  bool split_unquoted(std::string_view line) {
+    row_ = line;
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      if (line[i] == separator_) ends_.push_back(i);
+    }
+    ends_.push_back(line.size());
+    return true;
+  }
+
   void parse(std::string_view bytes) {
     if (csv_parse(&parser_, bytes.data(), bytes.size(), on_cell, on_end, this) != bytes.size()) {
       throw std::bad_alloc();
@@ -72,13 +84,16 @@ class CellSplitter {
     auto& splitter = *static_cast<CellSplitter*>(self);
     splitter.text_.append(static_cast<const char*>(bytes), size);
     splitter.ends_.push_back(splitter.text_.size());
+    splitter.text_ += splitter.separator_;
   }
   static void on_end(int /*character*/, void* self) {
     static_cast<CellSplitter*>(self)->complete_ = true;
   }
 
   csv_parser parser_{};
-  std::string text_;
+  char separator_;
+  std::string text_;      ///< The cells of a row with quotes, as libcsv decodes them.
+  std::string_view row_;  ///< Cells, with one character between each and the next.
   std::vector<std::size_t> ends_;
   bool complete_ = true;
 };
