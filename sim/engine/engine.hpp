@@ -1,16 +1,22 @@
 #pragma once
 
+#include <exception>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "models/spec/units.hpp"
+#include "sim/engine/event_queue.hpp"
+#include "sim/engine/simgrid_loop.hpp"
 
 namespace fabricast {
 
-/// Captures of up to 16 bytes need no allocation.
-using Callback = std::function<void()>;
+class Engine;
 
 /// A thread of the simulated program, with its own stack. Only its own code may call these.
+/// When a simulation fails they throw, to unwind that stack: `catch (...)` must rethrow.
 class Actor {
  public:
   /// Blocks until `wake`. If the simulation stalls first, `reason` completes the sentence that
@@ -20,32 +26,82 @@ class Actor {
 
   /// For events and other actors: resumes it at this instant. Does nothing unless it is suspended.
   void wake();
-  [[nodiscard]] bool finished() const;
+  [[nodiscard]] bool finished() const { return finished_; }
+
+ private:
+  friend class Engine;
+
+  Actor(Engine& engine, std::string name, std::function<void(Actor&)> body);
+  void live();
+  void block();
+  void unblock();
+
+  Engine& engine_;
+  std::string name_;
+  std::function<void(Actor&)> body_;
+  SimgridThread thread_;
+  const std::function<std::string()>* reason_ = nullptr;  ///< Set while it waits for `wake`.
+  bool blocked_ = false;
+  bool finished_ = false;
+};
+
+/// Something that moves between events, as flows do, and whose next step any event may change.
+/// The engine asks for that step afresh at each instant, so no stale event is ever queued.
+class Continuum {
+ public:
+  virtual ~Continuum() = default;
+
+  /// Runs once the events and actors of an instant have nothing left to do. Returns the time of
+  /// the next step, if there is one.
+  virtual std::optional<Time> settle() = 0;
+  /// Runs at that time, before its events.
+  virtual void step() = 0;
 };
 
 /// The clock, the event queue and the actors of one simulation, run by SimGrid's loop. Events of
 /// one instant run in order of insertion, on the main stack. A process may use many engines, one
 /// after another.
-class Engine {
+class Engine : private SimgridLoopClient {
  public:
   /// Each actor's guarded stack takes two of the kernel's memory mappings.
   static constexpr int max_actors = 30'000;
 
   Engine();
-  ~Engine();
+  ~Engine() override;
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
-  [[nodiscard]] Time now() const;
+  [[nodiscard]] Time now() const { return events_.now(); }
+  /// Throws a SimulationError for a time beyond the clock's range, about 46 days.
   void at(Time time, Callback callback);
   void after(Duration delay, Callback callback) { at(now() + delay, std::move(callback)); }
 
   /// The actor starts at the present instant, and lives as long as the engine.
   Actor& spawn(std::string name, std::function<void(Actor&)> body);
 
+  /// An engine has at most one continuum at a time.
+  void attach(Continuum& continuum);
+  void detach_continuum() { continuum_ = nullptr; }
+
   /// Runs until nothing is left to do. Throws what an event or an actor threw, or a
-  /// SimulationError that says who waits for whom.
+  /// SimulationError that says who waits for whom. A failed engine stays failed.
   void run();
+
+ private:
+  friend class Actor;
+
+  std::optional<Duration> plan_turn() noexcept override;
+  void take_turn(Duration elapsed) noexcept override;
+  std::optional<Time> next_instant();
+  bool unwind_actors();
+  [[nodiscard]] std::string describe_stall() const;
+
+  EventQueue events_;
+  std::vector<std::unique_ptr<Actor>> actors_;
+  int unfinished_actors_ = 0;
+  Continuum* continuum_ = nullptr;
+  std::optional<Time> continuum_step_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace fabricast

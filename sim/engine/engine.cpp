@@ -1,0 +1,115 @@
+#include "sim/engine/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "models/spec/error.hpp"
+#include "models/spec/quantity_text.hpp"
+
+namespace fabricast {
+namespace {
+
+/// Durations saturate here, so a time that reaches it is no longer true.
+constexpr Time end_of_time{Duration(4'000'000'000'000'000'000)};
+
+void require_in_range(Time time) {
+  if (time < end_of_time) return;
+  throw SimulationError(
+      "the simulated time passes the clock's limit of about 46 days; "
+      "check the sizes, bandwidths and durations for a wrong unit");
+}
+
+}  // namespace
+
+Engine::Engine() = default;
+Engine::~Engine() = default;
+
+void Engine::at(Time time, Callback callback) {
+  require_in_range(time);
+  if (time < now()) throw std::logic_error("an event was scheduled in the past");
+  events_.push(time, std::move(callback));
+}
+
+Actor& Engine::spawn(std::string name, std::function<void(Actor&)> body) {
+  if (unfinished_actors_ == max_actors) {
+    throw SimulationError(
+        fmt::format("cannot start {}: at most {} actors can run at once", name, max_actors));
+  }
+  Actor* actor = actors_.emplace_back(new Actor(*this, std::move(name), std::move(body))).get();
+  ++unfinished_actors_;
+  // SimGrid hears of the actor only inside `run`, so an engine that never runs leaves no trace.
+  at(now(), [actor] { actor->thread_.start([actor] { actor->live(); }); });
+  return *actor;
+}
+
+void Engine::attach(Continuum& continuum) {
+  if (continuum_ != nullptr) throw std::logic_error("an engine can drive only one fabric");
+  continuum_ = &continuum;
+}
+
+void Engine::run() {
+  run_simgrid_loop(*this);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+std::optional<Duration> Engine::plan_turn() noexcept {
+  continuum_step_.reset();
+  if (!failure_) {
+    try {
+      if (const auto next = next_instant()) return *next - now();
+      if (unfinished_actors_ > 0) throw SimulationError(describe_stall());
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+  }
+  if (failure_ && unwind_actors()) return Duration();
+  return std::nullopt;
+}
+
+std::optional<Time> Engine::next_instant() {
+  if (!events_.has_due() && continuum_ != nullptr) continuum_step_ = continuum_->settle();
+  if (events_.has_due()) return now();
+  auto next = events_.next_time();
+  if (continuum_step_ && (!next || *continuum_step_ < *next)) next = continuum_step_;
+  if (next) require_in_range(*next);
+  return next;
+}
+
+void Engine::take_turn(Duration elapsed) noexcept {
+  if (failure_) return;
+  try {
+    events_.advance_to(now() + elapsed);
+    if (continuum_step_ == now()) continuum_->step();
+    while (events_.has_due()) events_.pop_due()();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+}
+
+/// Returns whether any actor had to be resumed for it.
+bool Engine::unwind_actors() {
+  bool any = false;
+  for (const auto& actor : actors_) {
+    if (!actor->blocked_) continue;
+    actor->unblock();
+    any = true;
+  }
+  return any;
+}
+
+std::string Engine::describe_stall() const {
+  constexpr int most_named = 8;
+  std::string text = fmt::format("deadlock at {}", spec::to_text(now().since_start()));
+  int named = 0;
+  for (const auto& actor : actors_) {
+    if (actor->reason_ == nullptr) continue;
+    text += fmt::format("{} {} {}", named == 0 ? ':' : ';', actor->name_, (*actor->reason_)());
+    if (++named == most_named) break;
+  }
+  if (unfinished_actors_ > named) text += fmt::format("; and {} more", unfinished_actors_ - named);
+  return text;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <queue>
+#include <vector>
+
+#include "models/spec/units.hpp"
+
+namespace fabricast {
+
+/// Captures of up to 16 bytes need no allocation.
+using Callback = std::function<void()>;
+
+/// Callbacks in order of time, then of insertion. Ranks in step schedule thousands of events for
+/// one instant, so the heap holds chains of events rather than single ones.
+class EventQueue {
+ public:
+  [[nodiscard]] Time now() const { return now_; }
+  /// `time` is now or later.
+  void push(Time time, Callback&& callback);
+
+  [[nodiscard]] bool has_due() const { return first_due_ != none; }
+  Callback pop_due();
+
+  /// The first instant after this one that has an event.
+  [[nodiscard]] std::optional<Time> next_time() const;
+  /// `time` is at most `next_time()`, and nothing is due.
+  void advance_to(Time time);
+
+ private:
+  using Slot = std::uint32_t;
+  static constexpr Slot none = UINT32_MAX;
+
+  struct Event {
+    Callback callback;
+    Slot next = none;
+    Slot last = none;  ///< Of the chain that this event begins.
+  };
+  struct Chain {
+    Time time;
+    std::uint64_t serial = 0;
+    Slot first = none;
+
+    bool operator>(const Chain& other) const {
+      return time != other.time ? time > other.time : serial > other.serial;
+    }
+  };
+
+  Slot store(Callback&& callback);
+  void make_due(Slot first, Slot last);
+
+  Time now_;
+  std::vector<Event> events_;
+  Slot first_unused_ = none;
+  Slot first_due_ = none;
+  Slot last_due_ = none;
+  std::priority_queue<Chain, std::vector<Chain>, std::greater<>> chains_;
+  std::uint64_t chains_begun_ = 0;
+  std::array<Chain, 64> latest_chains_{};  ///< By a hash of their time.
+};
+
+}  // namespace fabricast

@@ -1,0 +1,194 @@
+#include "sim/fabric/bottlenecks.hpp"
+
+#include <algorithm>
+
+namespace fabricast::maxmin {
+
+inline void Bottlenecks::note_load(LinkId id) {
+  if (!tracking_loads_ || traffic_.link(id).load_changed) return;
+  traffic_.link(id).load_changed = true;
+  changed_loads_.push_back(id);
+}
+
+inline void Bottlenecks::add_foreign_load(LinkId id, double load, double level) {
+  Link& link = traffic_.link(id);
+  link.foreign_load += load;
+  link.highest_foreign = std::max(link.highest_foreign, level);
+  if (!link.unsettled && (link.group != none || exceeds(link.foreign_load, link.capacity))) {
+    link.unsettled = true;
+    unsettled_.push_back(id);
+  }
+  note_load(id);
+}
+
+inline void Bottlenecks::push_crossing(CrossingId& first, Crossing& crossing) {
+  crossing.previous = none;
+  crossing.next = first;
+  first = traffic_.id_of(crossing);
+  if (crossing.next != none) traffic_.crossing(crossing.next).previous = first;
+}
+
+inline void Bottlenecks::erase_crossing(CrossingId& first, const Crossing& crossing) {
+  (crossing.previous == none ? first : traffic_.crossing(crossing.previous).next) = crossing.next;
+  if (crossing.next != none) traffic_.crossing(crossing.next).previous = crossing.previous;
+}
+
+void Bottlenecks::unsettle(LinkId id) {
+  if (traffic_.link(id).unsettled) return;
+  traffic_.link(id).unsettled = true;
+  unsettled_.push_back(id);
+}
+
+double Bottlenecks::load(const Link& link) const {
+  if (link.group == none) return link.foreign_load;
+  return link.foreign_load + groups_[link.group].weight * groups_[link.group].level;
+}
+
+GroupId Bottlenecks::group_at(LinkId link, double level) {
+  GroupId& id = traffic_.link(link).group;
+  if (id != none) return id;
+  id = groups_.acquire();
+  Group& group = groups_[id];
+  group.level = level;
+  group.weight = 0;
+  group.lowest_ceiling = unbounded;
+  group.link = link;
+  progress_.open(id, level);
+  return id;
+}
+
+void Bottlenecks::set_level(GroupId id, double level) {
+  Group& group = groups_[id];
+  const double rise = level - group.level;
+  group.level = level;
+  progress_.set_level(id, level);
+  note_load(group.link);
+  for (const EdgeId out : group.out_edges) {
+    add_foreign_load(edges_[out].to, edges_[out].weight * rise, level);
+  }
+}
+
+void Bottlenecks::join(FlowId flow, GroupId id) {
+  if (indexed_group_ != id) index_edges(id);
+  ActiveFlow& active = traffic_.flow(flow);
+  Group& group = groups_[id];
+  active.group = id;
+  ++group.flows;
+  group.lowest_ceiling = std::min(group.lowest_ceiling, active.ceiling);
+  for (Crossing& crossing : traffic_.crossings(flow)) {
+    const LinkId link = crossing.place;
+    if (link == group.link) {
+      active.bottleneck = traffic_.id_of(crossing);
+      group.weight += crossing.weight;
+      continue;
+    }
+    crossing.place = edge_between(id, link);
+    Edge& edge = edges_[crossing.place];
+    edge.weight += crossing.weight;
+    push_crossing(edge.first_crossing, crossing);
+    add_foreign_load(link, crossing.weight * group.level, group.level);
+  }
+  unsettle(group.link);
+  note_load(group.link);
+  progress_.join(flow, id);
+}
+
+void Bottlenecks::join_free(FlowId flow) {
+  const double level = traffic_.flow(flow).ceiling;
+  for (Crossing& crossing : traffic_.crossings(flow)) {
+    push_crossing(traffic_.link(crossing.place).first_free, crossing);
+    add_foreign_load(crossing.place, crossing.weight * level, level);
+  }
+  progress_.join_free(flow, level);
+}
+
+void Bottlenecks::leave(FlowId flow) {
+  const ActiveFlow& active = traffic_.flow(flow);
+  if (active.group == none) {
+    progress_.leave_free(flow, active.ceiling);
+  } else {
+    progress_.leave(flow, active.group);
+  }
+  unlink(flow);
+}
+
+void Bottlenecks::unlink(FlowId flow) {
+  if (traffic_.flow(flow).group == none) {
+    unlink_free(flow);
+  } else {
+    unlink_from_group(flow);
+  }
+}
+
+void Bottlenecks::unlink_free(FlowId flow) {
+  const double level = traffic_.flow(flow).ceiling;
+  for (const Crossing& crossing : traffic_.crossings(flow)) {
+    erase_crossing(traffic_.link(crossing.place).first_free, crossing);
+    add_foreign_load(crossing.place, -crossing.weight * level, 0);
+  }
+}
+
+void Bottlenecks::unlink_from_group(FlowId flow) {
+  ActiveFlow& active = traffic_.flow(flow);
+  Group& group = groups_[active.group];
+  const Crossing& bottleneck = traffic_.crossing(active.bottleneck);
+  for (Crossing& crossing : traffic_.crossings(flow)) {
+    if (&crossing == &bottleneck) continue;
+    const EdgeId id = crossing.place;
+    Edge& edge = edges_[id];
+    crossing.place = edge.to;
+    edge.weight -= crossing.weight;
+    erase_crossing(edge.first_crossing, crossing);
+    if (edge.first_crossing == none) remove_edge(id);
+    add_foreign_load(crossing.place, -crossing.weight * group.level, 0);
+  }
+  group.weight -= bottleneck.weight;
+  if (--group.flows == 0) {
+    traffic_.link(group.link).group = none;
+    groups_.release(active.group);
+  } else {
+    unsettle(group.link);
+  }
+  note_load(group.link);
+  active.group = none;
+}
+
+/// A join changes the group's level, which visits every edge anyway: so this costs no more in
+/// order than a hash table of edges would, and needs no memory.
+void Bottlenecks::index_edges(GroupId id) {
+  for (const EdgeId out : groups_[id].out_edges) traffic_.link(edges_[out].to).latest_in_edge = out;
+  indexed_group_ = id;
+}
+
+EdgeId Bottlenecks::edge_between(GroupId from, LinkId to) {
+  Link& link = traffic_.link(to);
+  EdgeId& id = link.latest_in_edge;
+  if (id != none && edges_[id].from == from) return id;
+
+  std::vector<EdgeId>& out_edges = groups_[from].out_edges;
+  id = edges_.acquire();
+  edges_[id] = {.from = from,
+                .to = to,
+                .out_position = static_cast<std::uint32_t>(out_edges.size()),
+                .next = link.first_in_edge};
+  if (link.first_in_edge != none) edges_[link.first_in_edge].previous = id;
+  link.first_in_edge = id;
+  out_edges.push_back(id);
+  return id;
+}
+
+void Bottlenecks::remove_edge(EdgeId id) {
+  const Edge& edge = edges_[id];
+  Link& link = traffic_.link(edge.to);
+  if (link.latest_in_edge == id) link.latest_in_edge = none;
+  (edge.previous == none ? link.first_in_edge : edges_[edge.previous].next) = edge.next;
+  if (edge.next != none) edges_[edge.next].previous = edge.previous;
+
+  std::vector<EdgeId>& out_edges = groups_[edge.from].out_edges;
+  edges_[out_edges.back()].out_position = edge.out_position;
+  out_edges[edge.out_position] = out_edges.back();
+  out_edges.pop_back();
+  edges_.release(id);
+}
+
+}  // namespace fabricast::maxmin

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/fabric/pool.hpp"
+#include "sim/fabric/progress.hpp"
+#include "sim/fabric/traffic.hpp"
+
+namespace fabricast::maxmin {
+
+/// The flows that one link limits. They all run at its level.
+struct Group {
+  double level = 0;
+  double weight = 0;          ///< Of its flows, on its own link.
+  double lowest_ceiling = 0;  ///< None of its flows has a lower one.
+  LinkId link = none;
+  std::uint32_t flows = 0;
+  std::vector<EdgeId> out_edges;
+};
+
+/// All the crossings of one other link by the flows of one group.
+struct Edge {
+  double weight = 0;
+  GroupId from = none;
+  LinkId to = none;
+  CrossingId first_crossing = none;
+  std::uint32_t out_position = 0;
+  EdgeId previous = none;  ///< Among the edges into the same link.
+  EdgeId next = none;
+};
+
+/// Which link limits each flow, and the loads that follow. It notes each link whose balance a
+/// change may have upset; restoring the balance is the `Balancer`'s job.
+class Bottlenecks {
+ public:
+  Bottlenecks(Traffic& traffic, Progress& progress) : traffic_(traffic), progress_(progress) {}
+
+  /// The link's group, which is made at `level` if there is none. A flow must then join it.
+  GroupId group_at(LinkId link, double level);
+  /// Costs as much as the group has edges, not as it has flows.
+  void set_level(GroupId id, double level);
+
+  /// A flow joins a group or runs free, and leaves before it does so again. Joins to one group are
+  /// cheapest in a row.
+  void join(FlowId flow, GroupId id);
+  void join_free(FlowId flow);
+  void leave(FlowId flow);
+  /// For a flow that `Progress` has already let go.
+  void unlink(FlowId flow);
+
+  Group& group(GroupId id) { return groups_[id]; }
+  [[nodiscard]] const Edge& edge(EdgeId id) const { return edges_[id]; }
+  [[nodiscard]] double load(const Link& link) const;
+
+  /// The links newly marked `unsettled`, and those marked `load_changed`. Whoever empties a list
+  /// clears the marks.
+  std::vector<LinkId>& unsettled() { return unsettled_; }
+  std::vector<LinkId>& changed_loads() { return changed_loads_; }
+  void track_loads() { tracking_loads_ = true; }
+  void unsettle(LinkId id);
+
+ private:
+  void add_foreign_load(LinkId id, double load, double level);
+  void note_load(LinkId id);
+  void index_edges(GroupId id);
+  EdgeId edge_between(GroupId from, LinkId to);
+  void remove_edge(EdgeId id);
+  void push_crossing(CrossingId& first, Crossing& crossing);
+  void erase_crossing(CrossingId& first, const Crossing& crossing);
+  void unlink_free(FlowId flow);
+  void unlink_from_group(FlowId flow);
+
+  Traffic& traffic_;
+  Progress& progress_;
+  Pool<Group> groups_;
+  Pool<Edge> edges_;
+  GroupId indexed_group_ = none;  ///< Each of its edges is its link's `latest_in_edge`.
+  std::vector<LinkId> unsettled_;
+  std::vector<LinkId> changed_loads_;
+  bool tracking_loads_ = false;
+};
+
+}  // namespace fabricast::maxmin

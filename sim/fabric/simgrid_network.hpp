@@ -1,0 +1,34 @@
+#pragma once
+
+#include <simgrid/forward.h>
+
+#include <optional>
+#include <span>
+
+#include "models/spec/units.hpp"
+
+namespace fabricast {
+
+/// SimGrid's links and transfers, without its routing: each transfer names its own links. SimGrid
+/// allows one platform in a process, so simulations borrow links and give them back.
+namespace simgrid_network {
+
+using Link = simgrid::s4u::Link;
+
+struct Transfer {
+  std::span<Link* const> links;  ///< At least one.
+  double bytes = 0;
+  double share = 1;
+  Bandwidth max_rate;
+};
+
+Link* borrow_link(Bandwidth bandwidth);
+void give_back(Link* link);
+
+/// These two are for the main stack, inside the engine's loop.
+simgrid::s4u::CommPtr start(const Transfer& transfer);
+/// Shares the links out, and returns the time until a transfer ends, if any is running.
+std::optional<Duration> solve();
+
+}  // namespace simgrid_network
+}  // namespace fabricast
