@@ -24,3 +24,6 @@ if(FABRICAST_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+# add_room applies <room>_compile_options. GCC needs both of these to vectorise the kernels.
+set(kernels_compile_options -O3 -fno-trapping-math)

@@ -10,6 +10,7 @@ function(add_room name)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME fabricast_${name} LINKER_LANGUAGE CXX)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${room_USES})
+  target_compile_options(${name} PRIVATE ${${name}_compile_options})
 endfunction()
 
 # Compiles the text files that match `pattern` into `target`, as

@@ -6,6 +6,7 @@
 
 #include "models/spec/names.hpp"
 #include "models/spec/units.hpp"
+#include "sim/kernels/instruction_set.hpp"
 
 namespace fabricast::kernels {
 
@@ -47,7 +48,9 @@ struct Reduction {
   Operator op = Operator::sum;
 };
 
-/// into[i] = into[i] op from[i], for equally long arrays that need no alignment.
-void reduce(Reduction reduction, std::span<std::byte> into, std::span<const std::byte> from);
+/// into[i] = into[i] op from[i], for equally long arrays that need no alignment. Integers
+/// wrap around, and floating-point numbers round to nearest even.
+void reduce(Reduction reduction, std::span<std::byte> into, std::span<const std::byte> from,
+            InstructionSet set = widest_instruction_set());
 
 }  // namespace fabricast::kernels
