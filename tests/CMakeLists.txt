@@ -24,3 +24,23 @@ add_room_tests(fabric sim/engine sim/fabric)
 add_room_tests(kernels sim/kernels)
 add_room_tests(runtime sim/devices sim/runtime)
 add_room_tests(cli sim/workloads sim/study sim/cli)
+
+# Debian's Python modules are installed for Debian's interpreter.
+find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# One test for each unittest file that matches `pattern`. FABRICAST names the program.
+function(add_python_tests group pattern)
+  file(GLOB scripts CONFIGURE_DEPENDS ${pattern})
+  foreach(script IN LISTS scripts)
+    cmake_path(GET script STEM module)
+    cmake_path(GET script PARENT_PATH folder)
+    string(REGEX REPLACE "^test_" "${group}." name ${module})
+    add_test(NAME ${name} COMMAND ${PYTHON} -B -m unittest ${module} WORKING_DIRECTORY ${folder})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT FABRICAST=$<TARGET_FILE:fabricast>)
+  endforeach()
+endfunction()
+
+add_python_tests(end_to_end end_to_end/test_*.py)
+add_python_tests(lint ${PROJECT_SOURCE_DIR}/.ci/test_*.py)
+
+add_subdirectory(bench)
