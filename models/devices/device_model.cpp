@@ -36,11 +36,25 @@ void describe_gpu(spec::Fields& fields, GpuModel& gpu) {
            "From the head of its stream until a kernel does useful work");
   add_time(fields, "copy_latency", gpu.copy_latency,
            "From the head of its stream until a copy engine moves data");
+  add_time(fields, "sync_latency", gpu.sync_latency,
+           "From the end of a stream's work until the waiting host sees it");
   fields
       .add("store_size", gpu.store_size, "The largest packet that a kernel's stores put on a link")
       .above(Bytes(0));
   fields.add("block_bandwidth", gpu.block_bandwidth,
              "What one thread block can copy to a peer; unlimited if left out");
+  fields.add("mapped_bandwidth", gpu.mapped_bandwidth,
+             "CPU stores into its memory through the PCIe BAR (GDRCopy); unlimited if left out");
+}
+
+void describe_switch(spec::Fields& fields, SwitchModel& switching) {
+  fields
+      .add("reduction_efficiency", switching.reduction_efficiency,
+           "The share of link goodput that reduction in the switch sustains; 0 if it cannot reduce")
+      .at_least(0)
+      .at_most(1);
+  add_time(fields, "reduction_latency", switching.reduction_latency,
+           "What a reduction adds to the switch's latency");
 }
 
 void describe_nic(spec::Fields& fields, NicModel& nic, spec::Value& link) {
@@ -70,6 +84,9 @@ void DeviceModel::describe(spec::Fields& fields, spec::Value& nic_link) {
   if (kind == DeviceKind::cpu) describe_cpu(fields, cpu);
   if (kind == DeviceKind::gpu) describe_gpu(fields, gpu);
   if (kind == DeviceKind::nic) describe_nic(fields, nic, nic_link);
+  if (kind == DeviceKind::nvswitch || kind == DeviceKind::network_switch) {
+    describe_switch(fields, switching);
+  }
 }
 
 }  // namespace fabricast

@@ -50,8 +50,16 @@ struct GpuModel {
   Duration launch_cost;     ///< Host time to queue one kernel or copy.
   Duration kernel_latency;  ///< From the head of its stream until a kernel does useful work.
   Duration copy_latency;    ///< The same for a copy engine.
+  Duration sync_latency;    ///< From the end of a stream's work until the waiting host sees it.
   Bytes store_size{128};    ///< The largest packet that a kernel's stores put on a link.
-  Bandwidth block_bandwidth = unlimited_bandwidth;  ///< What one thread block can copy to a peer.
+  Bandwidth block_bandwidth = unlimited_bandwidth;   ///< What one thread block can copy to a peer.
+  Bandwidth mapped_bandwidth = unlimited_bandwidth;  ///< CPU stores through the PCIe BAR (GDRCopy).
+};
+
+/// The arithmetic in an NVSwitch (NVLS) or a network switch (SHARP).
+struct SwitchModel {
+  double reduction_efficiency = 0;  ///< The share of link goodput sustained; 0: it cannot reduce.
+  Duration reduction_latency;       ///< What a reduction adds to the switch's latency.
 };
 
 /// An RDMA adapter with one port.
@@ -72,6 +80,7 @@ struct DeviceModel {
   CpuModel cpu;
   GpuModel gpu;
   NicModel nic;
+  SwitchModel switching;
 
   /// A NIC's link is a part, so it is left in `nic_link` for the catalog to resolve.
   void describe(spec::Fields& fields, spec::Value& nic_link);
