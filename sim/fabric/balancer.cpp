@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <tuple>
 
 namespace fabricast::maxmin {
@@ -31,14 +30,10 @@ bool Balancer::settle(std::size_t work_limit) {
   if (!arrivals_.empty()) place_arrivals();
   work_ = 0;
   for (queue_unsettled(); !queue_.empty() && work_ < work_limit; queue_unsettled()) {
-    std::ranges::pop_heap(queue_, std::greater<>());
-    const LinkId link = queue_.back().link;
-    queue_.pop_back();
-    relax(link);
+    relax(queue_.pop());
   }
   if (queue_.empty()) return true;
-  for (const Waiting& waiting : queue_) traffic_.link(waiting.link).unsettled = false;
-  queue_.clear();
+  while (!queue_.empty()) traffic_.link(queue_.pop()).unsettled = false;
   return false;
 }
 
@@ -71,20 +66,17 @@ void Balancer::choose_bottleneck(Arrival& arrival) {
   }
 }
 
-void Balancer::queue_unsettled() {
-  for (const LinkId id : bottlenecks_.unsettled()) {
+inline void Balancer::queue_unsettled() {
+  for (const LinkId id : bottlenecks_.take_unsettled()) {
     Link& link = traffic_.link(id);
     if (link.group != none) {
-      queue_.push_back({likely_level(link, bottlenecks_.group(link.group).weight), id});
+      queue_.push(id, bottlenecks_.group(link.group).level);
     } else if (exceeds(link.foreign_load, link.capacity)) {
-      queue_.push_back({link.highest_foreign * link.capacity / link.foreign_load, id});
+      queue_.push(id, link.highest_foreign * link.capacity / link.foreign_load);
     } else {
       link.unsettled = false;
-      continue;
     }
-    std::ranges::push_heap(queue_, std::greater<>());
   }
-  bottlenecks_.unsettled().clear();
 }
 
 void Balancer::relax(LinkId id) {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <queue>
 #include <vector>
 
 #include "sim/fabric/bottlenecks.hpp"
+#include "sim/fabric/level_queue.hpp"
 
 namespace fabricast::maxmin {
 
@@ -27,12 +27,6 @@ class Balancer {
     LinkId link = none;
     FlowId flow = none;
   };
-  struct Waiting {
-    double level;
-    LinkId link;
-
-    bool operator>(const Waiting& other) const { return level > other.level; }
-  };
   /// Flows that cross a link at one level, and are limited elsewhere.
   struct Rival {
     double level;
@@ -53,7 +47,7 @@ class Balancer {
   Progress& progress_;
   Bottlenecks& bottlenecks_;
   std::vector<Arrival> arrivals_;
-  std::vector<Waiting> queue_;  ///< A heap.
+  LevelQueue queue_;
   std::vector<Rival> rivals_;
   std::vector<FlowId> moving_;
   std::size_t work_ = 0;

@@ -10,14 +10,21 @@ inline void Bottlenecks::note_load(LinkId id) {
   changed_loads_.push_back(id);
 }
 
+inline void Bottlenecks::make_room_for_every_link() {
+  if (unsettled_.size() <= traffic_.link_count()) unsettled_.resize(traffic_.link_count() + 1);
+}
+
+/// The innermost step of the solver. Whether it upsets the link is unpredictable, so the link is
+/// always written down, and counted only if it does.
 inline void Bottlenecks::add_foreign_load(LinkId id, double load, double level) {
   Link& link = traffic_.link(id);
-  link.foreign_load += load;
-  link.highest_foreign = std::max(link.highest_foreign, level);
-  if (!link.unsettled && (link.group != none || exceeds(link.foreign_load, link.capacity))) {
-    link.unsettled = true;
-    unsettled_.push_back(id);
-  }
+  const double foreign_load = link.foreign_load + load;
+  link.foreign_load = foreign_load;
+  link.highest_foreign = link.highest_foreign > level ? link.highest_foreign : level;
+  const bool upset = foreign_load > link.tolerated_load;
+  unsettled_[unsettled_count_] = id;
+  unsettled_count_ += static_cast<std::size_t>(upset) & static_cast<std::size_t>(!link.unsettled);
+  link.unsettled |= upset;
   note_load(id);
 }
 
@@ -36,7 +43,7 @@ inline void Bottlenecks::erase_crossing(CrossingId& first, const Crossing& cross
 void Bottlenecks::unsettle(LinkId id) {
   if (traffic_.link(id).unsettled) return;
   traffic_.link(id).unsettled = true;
-  unsettled_.push_back(id);
+  unsettled_[unsettled_count_++] = id;
 }
 
 double Bottlenecks::load(const Link& link) const {
@@ -48,6 +55,7 @@ GroupId Bottlenecks::group_at(LinkId link, double level) {
   GroupId& id = traffic_.link(link).group;
   if (id != none) return id;
   id = groups_.acquire();
+  traffic_.link(link).tolerated_load = -unbounded;
   Group& group = groups_[id];
   group.level = level;
   group.weight = 0;
@@ -58,6 +66,7 @@ GroupId Bottlenecks::group_at(LinkId link, double level) {
 }
 
 void Bottlenecks::set_level(GroupId id, double level) {
+  make_room_for_every_link();
   Group& group = groups_[id];
   const double rise = level - group.level;
   group.level = level;
@@ -69,6 +78,7 @@ void Bottlenecks::set_level(GroupId id, double level) {
 }
 
 void Bottlenecks::join(FlowId flow, GroupId id) {
+  make_room_for_every_link();
   if (indexed_group_ != id) index_edges(id);
   ActiveFlow& active = traffic_.flow(flow);
   Group& group = groups_[id];
@@ -94,6 +104,7 @@ void Bottlenecks::join(FlowId flow, GroupId id) {
 }
 
 void Bottlenecks::join_free(FlowId flow) {
+  make_room_for_every_link();
   const double level = traffic_.flow(flow).ceiling;
   for (Crossing& crossing : traffic_.crossings(flow)) {
     push_crossing(traffic_.link(crossing.place).first_free, crossing);
@@ -113,6 +124,7 @@ void Bottlenecks::leave(FlowId flow) {
 }
 
 void Bottlenecks::unlink(FlowId flow) {
+  make_room_for_every_link();
   if (traffic_.flow(flow).group == none) {
     unlink_free(flow);
   } else {
@@ -144,7 +156,9 @@ void Bottlenecks::unlink_from_group(FlowId flow) {
   }
   group.weight -= bottleneck.weight;
   if (--group.flows == 0) {
-    traffic_.link(group.link).group = none;
+    Link& link = traffic_.link(group.link);
+    link.group = none;
+    link.tolerated_load = with_rounding(link.capacity);
     groups_.release(active.group);
   } else {
     unsettle(group.link);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "sim/fabric/pool.hpp"
@@ -53,14 +55,17 @@ class Bottlenecks {
   [[nodiscard]] const Edge& edge(EdgeId id) const { return edges_[id]; }
   [[nodiscard]] double load(const Link& link) const;
 
-  /// The links newly marked `unsettled`, and those marked `load_changed`. Whoever empties a list
-  /// clears the marks.
-  std::vector<LinkId>& unsettled() { return unsettled_; }
+  /// The links marked `unsettled` since the last call. The caller clears the marks.
+  std::span<const LinkId> take_unsettled() {
+    return {unsettled_.data(), std::exchange(unsettled_count_, 0)};
+  }
+  /// The links marked `load_changed`. The caller clears the marks and the list.
   std::vector<LinkId>& changed_loads() { return changed_loads_; }
   void track_loads() { tracking_loads_ = true; }
   void unsettle(LinkId id);
 
  private:
+  void make_room_for_every_link();
   void add_foreign_load(LinkId id, double load, double level);
   void note_load(LinkId id);
   void index_edges(GroupId id);
@@ -75,8 +80,9 @@ class Bottlenecks {
   Progress& progress_;
   Pool<Group> groups_;
   Pool<Edge> edges_;
-  GroupId indexed_group_ = none;  ///< Each of its edges is its link's `latest_in_edge`.
-  std::vector<LinkId> unsettled_;
+  GroupId indexed_group_ = none;   ///< Each of its edges is its link's `latest_in_edge`.
+  std::vector<LinkId> unsettled_;  ///< Only the first `unsettled_count_` count.
+  std::size_t unsettled_count_ = 0;
   std::vector<LinkId> changed_loads_;
   bool tracking_loads_ = false;
 };

@@ -59,13 +59,14 @@ void Progress::open(GroupId group, double level) {
 std::optional<Time> Progress::next_finish() {
   for (const GroupId group : touched_) reschedule(group);
   touched_.clear();
+  make_top_exact();
   if (groups_.empty() && free_flows_.empty()) return std::nullopt;
   if (groups_.empty()) return free_flows_.top().key;
   if (free_flows_.empty()) return groups_.top().key;
   return std::min(groups_.top().key, free_flows_.top().key);
 }
 
-void Progress::reschedule(GroupId group) {
+inline void Progress::reschedule(GroupId group) {
   Clock& clock = clocks_[group];
   clock.touched = false;
   if (clock.members.empty()) {
@@ -73,12 +74,27 @@ void Progress::reschedule(GroupId group) {
     clock.scheduled = false;
     return;
   }
-  const Time end = clock.since + time_to_serve(clock.members.top().key - clock.served, clock.level);
+  clock.exact = false;
+  const double work = clock.members.top().key - clock.served;
+  const double work_until_bound = clock.level * (clock.bound - clock.since).as_double() * 1e-12;
+  if (clock.scheduled && work >= work_until_bound) return;
+
+  constexpr double margin = 0.75;
+  clock.bound = clock.since + time_to_serve(margin * work, clock.level);
   if (clock.scheduled) {
-    groups_.update(group, end, group_positions_);
+    groups_.update(group, clock.bound, group_positions_);
   } else {
-    groups_.push(group, end, group_positions_);
+    groups_.push(group, clock.bound, group_positions_);
     clock.scheduled = true;
+  }
+}
+
+void Progress::make_top_exact() {
+  while (!groups_.empty() && !clocks_[groups_.top().item].exact) {
+    Clock& clock = clocks_[groups_.top().item];
+    clock.bound = clock.since + time_to_serve(clock.members.top().key - clock.served, clock.level);
+    clock.exact = true;
+    groups_.update(groups_.top().item, clock.bound, group_positions_);
   }
 }
 
@@ -88,7 +104,7 @@ void Progress::take_finished(std::vector<FlowId>& finished) {
     finished.push_back(free_flows_.top().item);
     free_flows_.erase(finished.back(), flow_positions_);
   }
-  while (!groups_.empty() && groups_.top().key <= now) {
+  for (; !groups_.empty() && groups_.top().key <= now; make_top_exact()) {
     const GroupId group = groups_.top().item;
     groups_.erase(group, group_positions_);
     Clock& clock = touch(group);

@@ -43,8 +43,10 @@ class Progress {
     double served = 0;
     Time since;                   ///< When `served` was true.
     IndexedHeap<double> members;  ///< By the value of `served` at which each ends.
+    Time bound;                   ///< Its key in `groups_`.
     bool touched = false;
     bool scheduled = false;
+    bool exact = false;  ///< Whether `bound` is the next finish itself.
   };
 
   /// Brings the clock up to date, and notes that its group's next finish may have moved.
@@ -59,11 +61,14 @@ class Progress {
     return clock;
   }
   void reschedule(GroupId group);
+  void make_top_exact();
 
   const Engine& engine_;
   std::vector<Clock> clocks_;
   std::vector<GroupId> touched_;
-  IndexedHeap<Time> groups_;  ///< By their next finish.
+  /// By a time no later than their next finish. Levels change far more often than flows end, and
+  /// most changes leave such a bound true.
+  IndexedHeap<Time> groups_;
   std::vector<std::uint32_t> group_positions_;
   IndexedHeap<Time> free_flows_;
   std::vector<std::uint32_t> flow_positions_;

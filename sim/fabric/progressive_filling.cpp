@@ -99,8 +99,7 @@ void fill_progressively(Traffic& traffic, Bottlenecks& bottlenecks) {
   Filling filling(traffic, bottlenecks, flows);
   for (const FlowId flow : flows) filling.rise_to_ceiling(flow);
 
-  for (const LinkId link : bottlenecks.unsettled()) traffic.link(link).unsettled = false;
-  bottlenecks.unsettled().clear();
+  for (const LinkId link : bottlenecks.take_unsettled()) traffic.link(link).unsettled = false;
 }
 
 }  // namespace fabricast::maxmin

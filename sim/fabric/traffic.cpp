@@ -83,11 +83,13 @@ std::vector<FlowId> Traffic::linked_flows() const {
   return ids;
 }
 
-LinkId Traffic::link_of(ResourceId resource) {
+inline LinkId Traffic::link_of(ResourceId resource) {
   LinkId& id = link_of_resource_[resource];
   if (id == none) {
     id = link_count();
-    links_.push_back({.capacity = capacities_[resource], .resource = resource});
+    const double capacity = capacities_[resource];
+    links_.push_back(
+        {.capacity = capacity, .tolerated_load = with_rounding(capacity), .resource = resource});
   }
   return id;
 }

@@ -20,15 +20,18 @@ using EdgeId = std::uint32_t;
 inline constexpr std::uint32_t none = UINT32_MAX;
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 
+constexpr double with_rounding(double value) { return value * (1 + 1e-11); }
+
 /// Whether `a` is above `b` by more than rounding explains. Symmetric traffic is full of ties, and
 /// flows must not move back and forth over them.
-constexpr bool exceeds(double a, double b) { return a > b * (1 + 1e-11); }
+constexpr bool exceeds(double a, double b) { return a > with_rounding(b); }
 
 /// A resource that some flow has used.
 struct Link {
   double capacity = 0;
   double foreign_load = 0;     ///< Of the flows that are limited elsewhere.
   double highest_foreign = 0;  ///< No such flow has a higher level.
+  double tolerated_load = 0;   ///< A foreign load above it upsets the link: any does, with a group.
   GroupId group = none;        ///< The flows that are limited here.
   bool unsettled = false;
   bool load_changed = false;
