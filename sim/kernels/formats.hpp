@@ -10,7 +10,8 @@
 #include "sim/kernels/reduction.hpp"
 
 // How each datatype lies in memory (`Stored`) and what it is computed in (`Number`). The
-// conversions are selects and not branches, so that loops over them vectorise.
+// conversions are selects and not branches, so that loops over them vectorise. `encode_exact` is
+// the short cut for a normal number that needs no rounding.
 
 namespace fabricast::kernels {
 
@@ -24,6 +25,7 @@ struct Native {
 
   static Number decode(Stored stored) { return stored; }
   static Stored encode(Number number) { return number; }
+  static Stored encode_exact(Number number) { return number; }
 };
 
 /// The upper half of a float.
@@ -36,6 +38,7 @@ struct Bf16 {
   static Number decode(Stored stored) { return std::bit_cast<float>(std::uint32_t{stored} << 16); }
 
   static Stored encode(Number number) { return static_cast<Stored>(rounded(number) >> 16); }
+  static Stored encode_exact(Number number) { return std::bit_cast<std::uint32_t>(number) >> 16; }
 
   /// Bits whose upper half is `number` rounded to nearest even. A NaN stays one if its lower half
   /// is zero, as it is after any arithmetic on decoded values.
@@ -71,6 +74,11 @@ struct Fp16 {
         std::bit_cast<std::int32_t>(0.5F);
     const std::int32_t rounded = normal < smallest_normal ? subnormal : std::min(normal, +infinity);
     return static_cast<Stored>((magnitude > 0x7f800000 ? nan : rounded) | ((bits >> 16) & 0x8000));
+  }
+
+  static Stored encode_exact(Number number) {
+    const auto bits = std::bit_cast<std::uint32_t>(number);
+    return static_cast<Stored>((((bits - rebias) >> dropped) & 0x7fff) | ((bits >> 16) & 0x8000));
   }
 
  private:

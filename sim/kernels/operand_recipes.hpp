@@ -111,7 +111,8 @@ struct FloatSumRecipe {
   static Stored part(const Share& share, std::uint32_t index) {
     const std::uint32_t random = share.common.at(index);
     const auto scale = FloatFields<Format>::number(random >> 31, random & 3, 0);
-    return Format::encode(scale * static_cast<decltype(scale)>(share.amount(index, capacity)));
+    return Format::encode_exact(scale *
+                                static_cast<decltype(scale)>(share.amount(index, capacity)));
   }
   static Stored idle(const Share& /*share*/, std::uint32_t /*index*/) { return 0; }
   static Stored result(const Share& all, std::uint32_t index) { return part(all, index); }
@@ -125,7 +126,9 @@ struct FloatProductRecipe {
   static constexpr int max_slots = Share::slots_within(Format::max_exponent);
 
   static Stored part(const Share& share, std::uint32_t index) { return factor(share, index, true); }
-  static Stored idle(const Share& /*share*/, std::uint32_t /*index*/) { return Format::encode(-1); }
+  static Stored idle(const Share& /*share*/, std::uint32_t /*index*/) {
+    return Format::encode_exact(-1);
+  }
   static Stored result(const Share& all, std::uint32_t index) {
     return factor(all, index, all.members % 2 != 0);
   }
@@ -135,7 +138,7 @@ struct FloatProductRecipe {
     using Fields = FloatFields<Format>;
     using Word = typename Fields::Word;
     const Word fraction = share.common.at<Word>(index) & -Word{share.first == 0};
-    return Format::encode(
+    return Format::encode_exact(
         Fields::number(negative, share.amount(index, Format::max_exponent), fraction));
   }
 };
@@ -163,7 +166,7 @@ struct ExtremeRecipe {
     } else {
       using Fields = FloatFields<Format>;
       const auto random = noise.at<typename Fields::Word>(index);
-      return Format::encode(Fields::number(!upper_half, random & 7, random >> 3));
+      return Format::encode_exact(Fields::number(!upper_half, random & 7, random >> 3));
     }
   }
 };
