@@ -3,6 +3,21 @@
 #include <algorithm>
 
 namespace fabricast::maxmin {
+namespace {
+
+/// The innermost step of the solver: adds foreign load, and returns 1 if that unsettles the link.
+/// No branch could predict it, so callers always write the link down, and count it only then.
+inline std::size_t newly_upsets(Link& link, double load, double level) {
+  const double foreign_load = link.foreign_load + load;
+  link.foreign_load = foreign_load;
+  link.highest_foreign = link.highest_foreign > level ? link.highest_foreign : level;
+  const bool upset = foreign_load > link.tolerated_load;
+  const bool was_settled = !link.unsettled;
+  link.unsettled |= upset;
+  return static_cast<std::size_t>(upset) & static_cast<std::size_t>(was_settled);
+}
+
+}  // namespace
 
 inline void Bottlenecks::note_load(LinkId id) {
   if (!tracking_loads_ || traffic_.link(id).load_changed) return;
@@ -14,17 +29,9 @@ inline void Bottlenecks::make_room_for_every_link() {
   if (unsettled_.size() <= traffic_.link_count()) unsettled_.resize(traffic_.link_count() + 1);
 }
 
-/// The innermost step of the solver. Whether it upsets the link is unpredictable, so the link is
-/// always written down, and counted only if it does.
 inline void Bottlenecks::add_foreign_load(LinkId id, double load, double level) {
-  Link& link = traffic_.link(id);
-  const double foreign_load = link.foreign_load + load;
-  link.foreign_load = foreign_load;
-  link.highest_foreign = link.highest_foreign > level ? link.highest_foreign : level;
-  const bool upset = foreign_load > link.tolerated_load;
   unsettled_[unsettled_count_] = id;
-  unsettled_count_ += static_cast<std::size_t>(upset) & static_cast<std::size_t>(!link.unsettled);
-  link.unsettled |= upset;
+  unsettled_count_ += newly_upsets(traffic_.link(id), load, level);
   note_load(id);
 }
 
@@ -71,10 +78,16 @@ void Bottlenecks::set_level(GroupId id, double level) {
   const double rise = level - group.level;
   group.level = level;
   progress_.set_level(id, level);
-  note_load(group.link);
+  std::size_t count = unsettled_count_;
   for (const EdgeId out : group.out_edges) {
-    add_foreign_load(edges_[out].to, edges_[out].weight * rise, level);
+    const Edge& edge = edges_[out];
+    unsettled_[count] = edge.to;
+    count += newly_upsets(traffic_.link(edge.to), edge.weight * rise, level);
   }
+  unsettled_count_ = count;
+  if (!tracking_loads_) return;
+  note_load(group.link);
+  for (const EdgeId out : group.out_edges) note_load(edges_[out].to);
 }
 
 void Bottlenecks::join(FlowId flow, GroupId id) {

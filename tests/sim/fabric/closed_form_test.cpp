@@ -113,6 +113,18 @@ TEST_CASE("a flow over very many resources is held by the one that it shares") {
   CHECK(run_on_flow_fabric(trial).ends == in_nanoseconds({1100, 200}));
 }
 
+TEST_CASE("a wide flow runs at half rate until the last of its many rivals ends") {
+  constexpr ResourceId count = 20'000;
+  Trial trial{unit_links(count), {{{}, Bytes(3 * count)}}};
+  std::vector<Duration> ends{nanoseconds(4 * count)};
+  for (ResourceId resource = 0; resource < count; ++resource) {
+    trial.flows[0].uses.push_back({resource});
+    trial.flows.push_back({{{resource}}, Bytes(resource + 1)});
+    ends.push_back(nanoseconds(2 * (resource + 1)));
+  }
+  CHECK(run_on_flow_fabric(trial).ends == ends);
+}
+
 TEST_CASE("a flow that would outlast the clock is an error, and later runs are unharmed") {
   const Trial endless{{{Bandwidth(1)}}, {{{{0}}, gibibytes(1)}}};
   CHECK_THROWS_AS(run_on_flow_fabric(endless), SimulationError);
