@@ -45,6 +45,9 @@ void describe_gpu(spec::Fields& fields, GpuModel& gpu) {
              "What one thread block can copy to a peer; unlimited if left out");
   fields.add("mapped_bandwidth", gpu.mapped_bandwidth,
              "CPU stores into its memory through the PCIe BAR (GDRCopy); unlimited if left out");
+  add_time(fields, "graph_latency", gpu.graph_latency,
+           "What each replay of a graph adds to the time of its kernels");
+  gpu.gemm.describe(fields);
 }
 
 void describe_switch(spec::Fields& fields, SwitchModel& switching) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "models/devices/gemm_model.hpp"
 #include "models/links/link_model.hpp"
 #include "models/spec/units.hpp"
 
@@ -54,6 +55,8 @@ struct GpuModel {
   Bytes store_size{128};    ///< The largest packet that a kernel's stores put on a link.
   Bandwidth block_bandwidth = unlimited_bandwidth;   ///< What one thread block can copy to a peer.
   Bandwidth mapped_bandwidth = unlimited_bandwidth;  ///< CPU stores through the PCIe BAR (GDRCopy).
+  Duration graph_latency = microseconds(1.9);  ///< What each replay adds to a graph's kernels.
+  GemmModel gemm;
 };
 
 /// The arithmetic in an NVSwitch (NVLS) or a network switch (SHARP).

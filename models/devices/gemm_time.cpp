@@ -1,0 +1,170 @@
+#include "models/devices/gemm_time.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/spec/error.hpp"
+
+// C is cut into tiles, which run in waves of one on each multiprocessor. A tile steps through k at
+// the slower of its arithmetic and of its operands' way from the cache, and then writes its result.
+// Meanwhile whatever the cache does not hold streams from memory. Times here are in seconds.
+
+namespace fabricast {
+namespace {
+
+constexpr auto tile_edges = std::to_array({32, 64, 128, 192, 256});
+constexpr auto k_splits = std::to_array({1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
+constexpr double largest_tile_bytes = 128 * 256 * 2;  ///< Its sums must fit the registers.
+constexpr double k_step_bytes = 64;
+constexpr double partial_sum_bytes = 4;
+
+// These hold for every GPU, and are fitted to cuBLAS on K40c, V100, A100, H100 and B200.
+constexpr double memory_efficiency = 0.84;
+/// Filling a tile's pipeline and writing its result take as long as this many reads of the result.
+constexpr double tile_overhead = 3;
+/// Operands within this share of the cache all stay there, and from twice as much none do.
+constexpr double usable_cache = 0.4;
+/// A cache is built to feed the tensor cores: V100, A100 and H100 all come close to this ratio.
+constexpr double peak_flops_per_cache_byte = 65;
+constexpr double least_cache_over_memory_bandwidth = 2;
+
+/// Two activities that overlap well, but not perfectly: their 4-norm.
+double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
+
+double tile_bandwidth(const DeviceModel& device) {
+  const GemmModel& model = device.gpu.gemm;
+  if (model.tile_bandwidth) return model.tile_bandwidth->count();
+  const double for_peak = std::ranges::max(model.peak_tflops) * 1e12 / peak_flops_per_cache_byte;
+  const double for_memory = least_cache_over_memory_bandwidth * device.memory.bandwidth.count();
+  return std::max(for_peak, for_memory) / device.gpu.multiprocessors;
+}
+
+double tile_flop_rate(const GpuModel& gpu, Precision precision) {
+  const bool vector = precision == Precision::fp32 || precision == Precision::fp64;
+  const double efficiency = vector ? gpu.gemm.vector_efficiency : gpu.gemm.tensor_efficiency;
+  return gpu.gemm.tflops(precision) * 1e12 * efficiency / gpu.multiprocessors;
+}
+
+double streaming_time(const DeviceModel& device, const GemmKernel& kernel) {
+  const double traffic = kernel.traffic().as_double();
+  const double cache = usable_cache * device.gpu.gemm.cache_size.as_double();
+  double missed = 1;
+  if (kernel.operand_sets > 0 && cache > 0) {
+    missed = std::clamp(traffic * static_cast<double>(kernel.operand_sets) / cache - 1, 0.0, 1.0);
+  }
+  return missed * traffic / (memory_efficiency * device.memory.bandwidth.count());
+}
+
+/// Prices the ways to tile one kernel on one GPU.
+class Tiler {
+ public:
+  Tiler(const DeviceModel& device, const GemmKernel& kernel)
+      : kernel_(kernel),
+        element_(element_size(kernel.precision).as_double()),
+        multiprocessors_(device.gpu.multiprocessors),
+        flop_rate_(tile_flop_rate(device.gpu, kernel.precision)),
+        bandwidth_(tile_bandwidth(device)),
+        latency_(in_seconds(device.gpu.gemm.latency)),
+        streaming_(streaming_time(device, kernel)),
+        longest_edge_(kernel.batch > 1 ? device.gpu.gemm.largest_batched_tile : tile_edges.back()) {
+  }
+
+  [[nodiscard]] bool allows(int tile_m, int tile_n) const {
+    return std::max(tile_m, tile_n) <= longest_edge_ &&
+           tile_m * tile_n * element_ <= largest_tile_bytes;
+  }
+
+  /// k is split further only while that may fill idle multiprocessors.
+  [[nodiscard]] GemmTime best_split(int tile_m, int tile_n) const {
+    GemmTime best;
+    for (const int split : k_splits) {
+      const GemmTime next = price(tile_m, tile_n, split);
+      if (split == 1 || next.time < best.time) best = next;
+      if (next.waves > 2) break;
+    }
+    return best;
+  }
+
+ private:
+  static double pieces(std::int64_t length, double piece) {
+    return std::ceil(static_cast<double>(length) / piece);
+  }
+
+  [[nodiscard]] GemmTime price(int tile_m, int tile_n, int split) const {
+    const auto batch = static_cast<double>(kernel_.batch);
+    const double tiles = pieces(kernel_.m, tile_m) * pieces(kernel_.n, tile_n) * batch * split;
+    const double waves = std::ceil(tiles / multiprocessors_);
+    const double k_step = k_step_bytes / element_;
+    const double depth = pieces(kernel_.k, split * k_step) * k_step;
+
+    const double computing = waves * depth * 2 * tile_m * tile_n / flop_rate_;
+    const double feeding = waves * depth * (tile_m + tile_n) * element_ / bandwidth_;
+    const double passes = tile_overhead + (kernel_.reads_c ? 1 : 0);
+    const double writing = waves * passes * tile_m * tile_n * element_ / bandwidth_;
+    const double working = overlapped(std::max(computing, feeding) + writing, streaming_);
+
+    // A second kernel adds up the partial sums.
+    const double launching = split == 1 ? latency_ : 2 * latency_;
+    const double sums = batch * static_cast<double>(kernel_.m) * static_cast<double>(kernel_.n);
+    const double adding =
+        split == 1 ? 0 : split * sums * partial_sum_bytes / (bandwidth_ * multiprocessors_);
+
+    const bool moving = std::max({feeding, writing, streaming_}) > computing;
+    const GemmBound roof = moving ? GemmBound::memory : GemmBound::compute;
+    constexpr double most_waves = 1e18;
+    return {.time = seconds(launching + working + adding),
+            .bound = launching > working + adding ? GemmBound::launch : roof,
+            .tile_m = tile_m,
+            .tile_n = tile_n,
+            .split_k = split,
+            .waves = static_cast<std::int64_t>(std::min(waves, most_waves))};
+  }
+
+  const GemmKernel& kernel_;
+  double element_;
+  double multiprocessors_;
+  double flop_rate_;  ///< Of one multiprocessor, as is the bandwidth.
+  double bandwidth_;
+  double latency_;
+  double streaming_;
+  int longest_edge_;
+};
+
+}  // namespace
+
+double GemmKernel::flops() const {
+  return 2 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k) *
+         static_cast<double>(batch);
+}
+
+Bytes GemmKernel::traffic() const {
+  const auto elements = [this](std::int64_t rows, std::int64_t columns, bool shared) {
+    return static_cast<double>(rows) * static_cast<double>(columns) *
+           static_cast<double>(shared ? 1 : batch);
+  };
+  return element_size(precision) * (elements(m, k, shares_a) + elements(k, n, shares_b) +
+                                    (reads_c ? 2 : 1) * elements(m, n, false));
+}
+
+GemmTime gemm_time(const DeviceModel& gpu, const GemmKernel& kernel) {
+  if (!gpu.gpu.gemm.supports(kernel.precision)) {
+    throw InputError(fmt::format(
+        R"(GPU "{0}" has no {1} arithmetic; choose another datatype, or give it "{1}_tflops")",
+        gpu.name, spec::name_of(precision_names, kernel.precision)));
+  }
+  GemmTime best;
+  if (kernel.m <= 0 || kernel.n <= 0 || kernel.batch <= 0) return best;
+  const Tiler tiler(gpu, kernel);
+  for (const int tile_m : tile_edges) {
+    for (const int tile_n : tile_edges) {
+      if (!tiler.allows(tile_m, tile_n)) continue;
+      const GemmTime next = tiler.best_split(tile_m, tile_n);
+      if (best.waves == 0 || next.time < best.time) best = next;
+    }
+  }
+  return best;
+}
+
+}  // namespace fabricast
