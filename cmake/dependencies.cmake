@@ -5,3 +5,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 pkg_check_modules(simgrid REQUIRED IMPORTED_TARGET simgrid>=3.32)
 pkg_check_modules(md REQUIRED IMPORTED_TARGET libmd)
+
+# The kernels load OpenBLAS when a run first needs it, so they take only its header.
+pkg_check_modules(openblas REQUIRED openblas)
+list(TRANSFORM openblas_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE openblas_headers)
+list(APPEND kernels_compile_options ${openblas_headers})
