@@ -117,6 +117,7 @@ class SimgridFabric final : public Fabric, private Continuum {
   void launch(RunningFlow& flow) {
     for (const Strand& strand : flow.strands) {
       std::vector<simgrid_network::Link*> links;
+      links.reserve(strand.resources.size());
       for (const ResourceId resource : strand.resources) links.push_back(link_of(resource));
       flow.comms.push_back(simgrid_network::start({.links = links,
                                                    .bytes = flow.bytes * strand.fraction,

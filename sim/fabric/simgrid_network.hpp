@@ -1,17 +1,20 @@
 #pragma once
 
-#include <simgrid/forward.h>
+#include <boost/smart_ptr/intrusive_ptr.hpp>
 
 #include <optional>
 #include <span>
 
 #include "models/spec/units.hpp"
 
-namespace fabricast {
+namespace simgrid::s4u {
+class Comm;
+class Link;
+}  // namespace simgrid::s4u
 
 /// SimGrid's links and transfers, without its routing: each transfer names its own links. SimGrid
 /// allows one platform in a process, so simulations borrow links and give them back.
-namespace simgrid_network {
+namespace fabricast::simgrid_network {
 
 using Link = simgrid::s4u::Link;
 
@@ -26,9 +29,8 @@ Link* borrow_link(Bandwidth bandwidth);
 void give_back(Link* link);
 
 /// These two are for the main stack, inside the engine's loop.
-simgrid::s4u::CommPtr start(const Transfer& transfer);
+boost::intrusive_ptr<simgrid::s4u::Comm> start(const Transfer& transfer);
 /// Shares the links out, and returns the time until a transfer ends, if any is running.
 std::optional<Duration> solve();
 
-}  // namespace simgrid_network
-}  // namespace fabricast
+}  // namespace fabricast::simgrid_network

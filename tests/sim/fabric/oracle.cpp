@@ -33,6 +33,7 @@ std::vector<Real> stopping_levels(const Trial& trial, const std::vector<std::siz
 std::vector<Real> fair_rates(const Trial& trial, std::vector<std::size_t> rising) {
   std::vector<Real> rates(trial.flows.size());
   std::vector<Real> spare;
+  spare.reserve(trial.resources.size());
   for (const Resource& resource : trial.resources) spare.push_back(resource.capacity.count());
   while (!rising.empty()) {
     const std::vector<Real> levels = stopping_levels(trial, rising, spare);
@@ -58,6 +59,7 @@ std::vector<Duration> oracle_ends(const Trial& trial) {
   constexpr Duration never(std::numeric_limits<std::int64_t>::max());
   std::vector<Duration> ends(trial.flows.size(), never);
   std::vector<Real> left;
+  left.reserve(trial.flows.size());
   for (const TrialFlow& flow : trial.flows) left.push_back(flow.size.as_double());
 
   for (Duration now; now != never;) {
