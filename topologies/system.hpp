@@ -1,12 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "models/catalog/parts.hpp"
+#include "models/spec/reference.hpp"
 #include "models/spec/value.hpp"
 #include "topologies/graph/machine.hpp"
+#include "topologies/graph/metrics.hpp"
+#include "topologies/routing/router.hpp"
 
 namespace fabricast {
 
@@ -15,11 +20,23 @@ struct System {
   Machine machine;
   std::string network_summary;     ///< "fat tree of 2 tiers, ib-ndr"; empty for a lone node.
   std::vector<std::string> notes;  ///< What was rounded, assumed or left out.
+
+  std::shared_ptr<const Router> router;  ///< Null when there is no network.
+  Routing routing = Routing::fixed;
+  std::optional<ClosedForms> closed_forms;
+  /// The system's `gpus`, which is less than the GPUs installed when it does not fill whole nodes.
+  std::optional<std::int64_t> gpus_asked;
 };
 
 /// The catalog with the node templates.
 Parts builtin_parts();
 
 System build_system(const spec::Value& system, const Parts& parts);
+
+/// Throws the InputError that building a system from this node (a name or a definition) would.
+void check_node(const spec::Value& node, const Parts& parts);
+
+/// The keys of `system` and of all below it but links and devices. The first is "system".
+std::vector<spec::Section> system_sections();
 
 }  // namespace fabricast

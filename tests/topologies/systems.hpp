@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tests/models/refusal.hpp"
+#include "topologies/routing/routes.hpp"
+#include "topologies/system.hpp"
+
+namespace fabricast::testing {
+
+const Parts& catalog();
+
+/// Builds a `system`, after overrides such as "nodes=4".
+System system_of(std::string_view text, const std::vector<std::string>& overrides = {});
+
+/// Ideal nodes on a network with these keys, whose cables carry 1 GB/s.
+System ideal_hosts(int hosts, std::string_view network_keys);
+
+/// The devices along a plain route, as "node0.host0 leaf0 node1.host0".
+std::string way(const System& system, std::string_view from, std::string_view to);
+
+Route route_between(const System& system, std::string_view from, std::string_view to);
+
+bool has_note(const System& system, std::string_view words);
+
+/// The cables of the network from one host to each device, by a search of the list of links alone.
+std::vector<int> oracle_hops(const Machine& machine, DeviceId start);
+
+}  // namespace fabricast::testing

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "topologies/generators/site.hpp"
+#include "topologies/graph/metrics.hpp"
+#include "topologies/routing/router.hpp"
+
+namespace fabricast {
+
+struct Network {
+  std::string summary;  ///< "fat tree of 2 tiers"
+  std::shared_ptr<const Router> router;
+  std::optional<ClosedForms> closed_forms;  ///< They take all cables to be alike.
+};
+
+/// One `topology`: its own keys, and how it cables a site. network.cpp has the table of them.
+class Generator {
+ public:
+  virtual ~Generator() = default;
+
+  virtual void describe(spec::Fields& fields) = 0;
+  virtual Network build(Site& site) const = 0;
+};
+
+std::unique_ptr<Generator> make_star();
+std::unique_ptr<Generator> make_leaf_spine();
+std::unique_ptr<Generator> make_fat_tree();
+std::unique_ptr<Generator> make_torus();
+std::unique_ptr<Generator> make_mesh();
+std::unique_ptr<Generator> make_custom();
+
+}  // namespace fabricast

@@ -1,0 +1,145 @@
+#include "topologies/generators/network.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "models/catalog/definitions.hpp"
+#include "models/spec/fields.hpp"
+#include "models/spec/quantity_text.hpp"
+
+namespace fabricast {
+namespace {
+
+struct Topology {
+  std::string_view name;
+  std::unique_ptr<Generator> (*make)();
+  std::string_view help;
+};
+
+/// The first is the default.
+constexpr auto topologies = std::to_array<Topology>({
+    {"fat-tree", make_fat_tree, "The default. Equal switches in as many tiers as the hosts need."},
+    {"star", make_star, "One switch with a port for every host."},
+    {"leaf-spine", make_leaf_spine, "Two tiers: every leaf has one cable to every spine."},
+    {"torus", make_torus, "A grid whose sides wrap around. NICs that forward need no switches."},
+    {"mesh", make_mesh, "A grid whose sides do not wrap around."},
+    {"custom", make_custom, "Any graph of switches and cables, routed by shortest paths."},
+});
+
+constexpr auto routing_names = std::to_array<spec::Named<Routing>>({
+    {"static", Routing::fixed},
+    {"ecmp", Routing::ecmp},
+});
+
+void describe_network(spec::Fields& fields, NetworkPlan& plan) {
+  spec::Value topology;
+  spec::Value switch_model;
+  fields.add("topology", topology, "The shape of the network");
+  plan.generator->describe(fields);
+  fields.add("link", plan.link, "Every cable; it replaces the NICs' own link").section("link");
+  fields.add("switch", switch_model, "Every switch; by default one that suits the link")
+      .section("device");
+  fields.add("routing", plan.routing, routing_names,
+             "`static` fixes the way by the destination; `ecmp` hashes each stream onto one of the "
+             "shortest ways");
+}
+
+/// The link classes of the network's cables.
+std::set<std::int32_t> network_classes(const Machine& machine) {
+  std::set<std::int32_t> classes;
+  for (const Link& link : machine.links().subspan(machine.first_network_link())) {
+    classes.insert(link.link_class);
+  }
+  return classes;
+}
+
+/// A faster link in the same NIC gains nothing once the NIC's slot is full.
+void note_narrow_slots(Site& site, const NodeGroup& group) {
+  const Machine& machine = site.machine();
+  const Node& node = machine.nodes()[group.first_node];
+  std::vector<Bandwidth> inside(node.device_count);
+  for (const Link& link : machine.links().subspan(node.first_link, node.link_count)) {
+    const Bandwidth goodput = machine.link_classes()[link.link_class].model.goodput() * link.count;
+    inside[link.a - node.first_device] += goodput;
+    inside[link.b - node.first_device] += goodput;
+  }
+  for (const DeviceId nic : machine.devices_of(group.first_node, DeviceKind::nic)) {
+    const std::optional<LinkModel>& port = machine.model(nic).nic.link;
+    const Bandwidth slot = inside[nic - node.first_device];
+    if (!port || slot >= port->goodput() * 0.9) continue;
+    site.note(fmt::format("A NIC's slot in {} carries {}, less than the {} of its {} link.",
+                          group.node_name, spec::to_text(slot), spec::to_text(port->goodput()),
+                          port->name));
+  }
+}
+
+}  // namespace
+
+NetworkPlan read_network(const spec::Value& network) {
+  std::size_t row = 0;
+  if (const spec::Value topology = network["topology"]) {
+    std::vector<std::string> names;
+    names.reserve(topologies.size());
+    for (const Topology& known : topologies) names.emplace_back(known.name);
+    row = spec::choose(topology, names, "topology");
+  }
+  NetworkPlan plan{topologies.at(row).make()};
+  spec::read_fields(network, [&](spec::Fields& fields) { describe_network(fields, plan); });
+  return plan;
+}
+
+LinkModel read_network_link(const spec::Value& link, const std::optional<Part>& own_link,
+                            const Parts& parts) {
+  if (!own_link || !link.is_object() || link["extends"] ||
+      catalog::stands_alone(link.json(), PartClass::link)) {
+    return parts.link(link);
+  }
+  spec::Json whole = own_link->definition.json();
+  catalog::extend(whole, link, PartClass::link);
+  LinkModel model = parts.link(spec::Value(std::move(whole), link.file(), link.path()));
+  model.name = own_link->name;
+  return model;
+}
+
+Network build_network(const Generator& generator, Site& site) {
+  Network network = generator.build(site);
+  const Machine& machine = site.machine();
+  std::vector<std::string> names;
+  std::set<Bandwidth> rates;
+  for (const std::int32_t link_class : network_classes(machine)) {
+    const LinkModel& link = machine.link_classes()[link_class].model;
+    if (std::ranges::find(names, link.name) == names.end()) names.push_back(link.name);
+    rates.insert(data_rate(link));
+  }
+  if (!names.empty()) network.summary += fmt::format(", {}", fmt::join(names, " and "));
+  if (rates.size() > 1) network.closed_forms.reset();
+  if (names.size() > 1 && !site.place()["link"]) {
+    site.note(R"(The network names no "link", so each NIC keeps its own and the cables between )"
+              "switches default to the fastest of those.");
+  }
+  for (const NodeGroup& group : machine.groups()) note_narrow_slots(site, group);
+  return network;
+}
+
+spec::Section network_section() {
+  spec::Section section{.name = "network",
+                        .title = "Network",
+                        .help =
+                            "What joins the hosts, each of which is one NIC or endpoint. Hosts "
+                            "fill the switches in order. Its `topology` decides its keys."};
+  for (const Topology& topology : topologies) {
+    const auto describe = [make = topology.make](spec::Fields& fields) {
+      NetworkPlan plan{make()};
+      describe_network(fields, plan);
+    };
+    section.variants.push_back(
+        {"topology", std::string(topology.name), std::string(topology.help), describe});
+  }
+  return section;
+}
+
+}  // namespace fabricast

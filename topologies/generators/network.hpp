@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "models/spec/reference.hpp"
+#include "topologies/generators/generator.hpp"
+
+namespace fabricast {
+
+/// A scenario's `network`, read but not yet built.
+struct NetworkPlan {
+  std::unique_ptr<Generator> generator;
+  spec::Value link;
+  Routing routing = Routing::fixed;
+};
+
+NetworkPlan read_network(const spec::Value& network);
+
+/// The link that a network names. An object with only a few parameters changes `own_link`, which
+/// is that of the NICs.
+LinkModel read_network_link(const spec::Value& link, const std::optional<Part>& own_link,
+                            const Parts& parts);
+
+/// Runs the generator, and adds the names of the links to its summary.
+Network build_network(const Generator& generator, Site& site);
+
+spec::Section network_section();
+
+}  // namespace fabricast

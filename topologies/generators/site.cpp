@@ -1,0 +1,93 @@
+#include "topologies/generators/site.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "models/spec/names.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr std::string_view costless_switch = "ideal";
+
+constexpr auto switches_of_families = std::to_array<spec::Named<LinkFamily>>({
+    {"ib-switch", LinkFamily::infiniband},
+    {"ethernet-switch", LinkFamily::ethernet},
+    {"nvswitch3", LinkFamily::nvlink},
+    {"pcie5-switch", LinkFamily::pcie},
+    {"pcie5-switch", LinkFamily::cxl},
+});
+
+}  // namespace
+
+Site::Site(MachineBuilder& builder, const Parts& parts, spec::Value network,
+           std::optional<LinkModel> link, std::vector<std::string>& notes)
+    : builder_(builder),
+      parts_(parts),
+      network_(std::move(network)),
+      link_(std::move(link)),
+      notes_(notes) {
+  if (!link_) take_fastest_port();
+  if (network_["switch"]) static_cast<void>(read_switch(network_["switch"]));
+}
+
+void Site::take_fastest_port() {
+  for (const NodeGroup& group : machine().groups()) {
+    for (const DeviceId nic : machine().devices_of(group.first_node, DeviceKind::nic)) {
+      const std::optional<LinkModel>& port = machine().model(nic).nic.link;
+      if (port && (!link_ || data_rate(*port) > data_rate(*link_))) link_ = port;
+    }
+  }
+}
+
+const LinkModel& Site::trunk_model() const {
+  if (!link_) {
+    network_["link"].fail(
+        R"(missing; the nodes have no NIC with a link of its own, so name one such as "ib-ndr")");
+  }
+  return *link_;
+}
+
+MachineBuilder::ModelId Site::trunk() { return builder_.add_link_model(trunk_model()); }
+
+MachineBuilder::ModelId Site::cable_of(DeviceId device) {
+  const DeviceModel& model = machine().model(device);
+  if (const auto known = cables_.find(&model); known != cables_.end()) return known->second;
+  return cables_[&model] = model.nic.link ? builder_.add_link_model(*model.nic.link) : trunk();
+}
+
+LinkId Site::attach(HostId host, DeviceId to) {
+  const DeviceId device = machine().hosts()[host];
+  return builder_.connect(device, to, cable_of(device));
+}
+
+std::string_view Site::suitable_switch() const {
+  if (!link_) return costless_switch;
+  const std::string_view name = spec::name_of(switches_of_families, link_->family);
+  return name.empty() ? costless_switch : name;
+}
+
+DeviceModel Site::read_switch(const spec::Value& model) const {
+  DeviceModel device = parts_.device(model, suitable_switch());
+  if (!device.is_switch() || !device.forwards) {
+    model.fail(R"(a network needs a switch that forwards; name one such as "ib-switch")");
+  }
+  return device;
+}
+
+DeviceModel Site::switch_model() {
+  if (!network_["switch"] && suitable_switch() == costless_switch) {
+    note(R"(The network's switches add no latency; its "switch" key sets another model.)");
+  }
+  return read_switch(network_["switch"]);
+}
+
+DeviceModel Site::switch_model(const spec::Value& model) {
+  return model ? read_switch(model) : switch_model();
+}
+
+void Site::note(std::string text) {
+  if (std::ranges::find(notes_, text) == notes_.end()) notes_.push_back(std::move(text));
+}
+
+}  // namespace fabricast

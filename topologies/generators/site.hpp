@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/catalog/parts.hpp"
+#include "topologies/graph/builder.hpp"
+
+namespace fabricast {
+
+/// Where a network is built: the nodes that stand already, and the cables and switches to hand.
+class Site {
+ public:
+  /// `link` is the one that the network names, if any.
+  Site(MachineBuilder& builder, const Parts& parts, spec::Value network,
+       std::optional<LinkModel> link, std::vector<std::string>& notes);
+
+  [[nodiscard]] MachineBuilder& builder() { return builder_; }
+  [[nodiscard]] const Machine& machine() const { return builder_.machine(); }
+  [[nodiscard]] const Parts& parts() const { return parts_; }
+  /// The scenario's `network`, at which to report errors.
+  [[nodiscard]] const spec::Value& place() const { return network_; }
+  [[nodiscard]] int host_count() const { return static_cast<int>(machine().hosts().size()); }
+
+  /// The cable between switches: the network's own, or else the fastest of the NICs'.
+  MachineBuilder::ModelId trunk();
+  /// The data rate of one such cable.
+  [[nodiscard]] Bandwidth trunk_rate() const { return data_rate(trunk_model()); }
+  /// The cable of a NIC's port. Any other device has the trunk.
+  MachineBuilder::ModelId cable_of(DeviceId device);
+  /// Cables a host to a switch. The link's forward direction leaves the host.
+  LinkId attach(HostId host, DeviceId to);
+
+  /// The network's `switch`, or else the one that suits its link.
+  DeviceModel switch_model();
+  /// The same with one group's own `model`, which may be absent.
+  DeviceModel switch_model(const spec::Value& model);
+
+  /// Adds a note to the result, once.
+  void note(std::string text);
+
+ private:
+  [[nodiscard]] const LinkModel& trunk_model() const;
+  void take_fastest_port();
+  [[nodiscard]] std::string_view suitable_switch() const;
+  [[nodiscard]] DeviceModel read_switch(const spec::Value& model) const;
+
+  MachineBuilder& builder_;
+  const Parts& parts_;
+  spec::Value network_;
+  std::optional<LinkModel> link_;
+  std::vector<std::string>& notes_;
+  std::map<const DeviceModel*, MachineBuilder::ModelId> cables_;
+};
+
+}  // namespace fabricast

@@ -1,0 +1,152 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "models/spec/fields.hpp"
+#include "topologies/generators/generator.hpp"
+#include "topologies/graph/limits.hpp"
+#include "topologies/routing/grid_router.hpp"
+
+namespace fabricast {
+namespace {
+
+bool has_next(const Axis& axis, int point) {
+  return axis.wraps || axis.coordinate(point) + 1 < axis.size;
+}
+
+/// The cables that leave the first half of the points, counted along `across` slice by slice.
+int cables_across_middle(const Grid& grid, int points, const Axis& across) {
+  const auto in_first_half = [&](int point) {
+    const int in_slice =
+        point / (across.stride * across.size) * across.stride + point % across.stride;
+    return across.coordinate(point) * (points / across.size) + in_slice < points / 2;
+  };
+  int cables = 0;
+  for (const Axis& axis : grid.axes) {
+    for (int point = 0; point < points; ++point) {
+      if (!has_next(axis, point)) continue;
+      if (in_first_half(point) != in_first_half(axis.neighbour(point, 1))) ++cables;
+    }
+  }
+  return cables;
+}
+
+/// For a grid with hosts at every point. The cut across the longest side is known to be the least
+/// only when that side is even.
+ClosedForms grid_forms(const Site& site, const Grid& grid, int points) {
+  const Axis& longest = *std::ranges::max_element(grid.axes, {}, &Axis::size);
+  int diameter = 0;
+  for (const Axis& axis : grid.axes) diameter += axis.wraps ? axis.size / 2 : axis.size - 1;
+  int cables = cables_across_middle(grid, points, longest);
+  if (grid.first_switch != no_device) {
+    diameter += 2;
+    if (points % 2 == 1) cables += grid.hosts_per_point / 2;
+    cables = std::min(cables, site.host_count() / 2);
+  }
+  return {diameter, site.trunk_rate() * cables, longest.size % 2 == 0 || points == 1};
+}
+
+/// Points on a grid, each cabled to its neighbours. A torus also joins the two ends of each side,
+/// and a mesh does not. A side of two has one cable in both.
+class Torus final : public Generator {
+ public:
+  explicit Torus(bool wraps) : wraps_(wraps) {}
+
+  void describe(spec::Fields& fields) override {
+    fields.add("dims", dims_, "Switches along each side").at_least(1).required();
+    fields.add("hosts_per_switch", hosts_per_switch_, "Hosts cabled to each switch").at_least(1);
+  }
+
+  Network build(Site& site) const override {
+    const int points = count_points(site);
+    const bool full = std::int64_t{points} * hosts_per_switch_ == site.host_count();
+    Grid grid{.hosts_per_point = hosts_per_switch_};
+    site.builder().make_room(points, site.host_count() + count_cables(points), site.place());
+    if (!full || !hosts_are_routers(site)) add_switches(site, grid, points);
+    int stride = 1;
+    for (const int size : dims_) {
+      grid.axes.push_back({.size = size, .stride = stride, .wraps = wraps_ && size > 2});
+      add_cables(site, grid.first_switch, grid.axes.back(), points);
+      stride *= size;
+    }
+
+    Network network{fmt::format("{} of {}", wraps_ ? "torus" : "mesh", fmt::join(dims_, " x "))};
+    if (full) {
+      network.closed_forms = grid_forms(site, grid, points);
+    } else {
+      site.note(fmt::format("The network has places for {} hosts, of which {} are filled.",
+                            std::int64_t{points} * hosts_per_switch_, site.host_count()));
+    }
+    network.router = std::make_shared<GridRouter>(std::move(grid));
+    return network;
+  }
+
+ private:
+  [[nodiscard]] int count_points(const Site& site) const {
+    const spec::Value dims = site.place()["dims"];
+    if (dims_.empty() || dims_.size() > limits::dimensions) {
+      dims.fail(
+          fmt::format("this lists {} sides; give from 1 to {}", dims_.size(), limits::dimensions));
+    }
+    std::int64_t points = 1;
+    for (const int size : dims_) {
+      points *= size;
+      check_machine_size(points, 0, dims);
+    }
+    if (points * hosts_per_switch_ < site.host_count()) {
+      dims.fail(fmt::format(
+          R"(there are places for {} of the {} hosts (each NIC is one); enlarge "dims", or set )"
+          R"("hosts_per_switch" to {})",
+          points * hosts_per_switch_, site.host_count(), ceil_div(site.host_count(), points)));
+    }
+    return static_cast<int>(points);
+  }
+
+  [[nodiscard]] std::int64_t count_cables(int points) const {
+    std::int64_t cables = 0;
+    for (const int size : dims_) cables += wraps_ && size > 2 ? points : points - points / size;
+    return cables;
+  }
+
+  /// An adapter that forwards, as APEnet+ does, needs no switch beside it.
+  [[nodiscard]] bool hosts_are_routers(const Site& site) const {
+    const Machine& machine = site.machine();
+    return hosts_per_switch_ == 1 && !site.place()["switch"] &&
+           std::ranges::all_of(machine.hosts(),
+                               [&](DeviceId host) { return machine.model(host).forwards; });
+  }
+
+  void add_switches(Site& site, Grid& grid, int points) const {
+    grid.first_switch =
+        site.builder().add_switches("switch", "switch", points, site.switch_model());
+    grid.first_host_link = static_cast<LinkId>(site.machine().links().size());
+    for (HostId host = 0; host < site.host_count(); ++host) {
+      site.attach(host, grid.first_switch + host / hosts_per_switch_);
+    }
+  }
+
+  static void add_cables(Site& site, DeviceId first_switch, Axis& axis, int points) {
+    if (axis.size == 1) return;
+    const auto device = [&](int point) {
+      return first_switch == no_device ? site.machine().hosts()[point] : first_switch + point;
+    };
+    const MachineBuilder::ModelId cable = site.trunk();
+    axis.links.resize(points);
+    for (int point = 0; point < points; ++point) {
+      if (!has_next(axis, point)) continue;
+      axis.links[point] =
+          site.builder().connect(device(point), device(axis.neighbour(point, 1)), cable);
+    }
+  }
+
+  bool wraps_;
+  std::vector<int> dims_;
+  int hosts_per_switch_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_torus() { return std::make_unique<Torus>(true); }
+std::unique_ptr<Generator> make_mesh() { return std::make_unique<Torus>(false); }
+
+}  // namespace fabricast

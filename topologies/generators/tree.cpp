@@ -1,0 +1,116 @@
+#include "topologies/generators/tree.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "topologies/routing/tree_router.hpp"
+
+namespace fabricast {
+namespace {
+
+std::vector<Tier> plan_tiers(std::int64_t leaves, const std::vector<Stage>& stages) {
+  std::vector<Tier> tiers{{.blocks = leaves}};
+  for (const Stage& stage : stages) {
+    Tier& below = tiers.back();
+    below.uplinks = stage.uplinks;
+    below.parents = stage.parents;
+    const Tier above{.blocks = ceil_div(below.blocks, stage.children),
+                     .width = below.width * stage.parents,
+                     .leaves_per_block = below.leaves_per_block * stage.children};
+    tiers.push_back(above);
+  }
+  return tiers;
+}
+
+void add_tier_switches(Site& site, const std::string& leaf_name, std::vector<Tier>& tiers) {
+  std::int64_t switches = 0;
+  std::int64_t links = site.host_count();
+  for (const Tier& tier : tiers) {
+    switches += tier.switches();
+    links += tier.switches() * tier.uplinks;
+  }
+  site.builder().make_room(switches, links, site.place());
+
+  const DeviceModel model = site.switch_model();
+  for (std::size_t level = 0; level < tiers.size(); ++level) {
+    std::string role = level == 0 ? leaf_name : "spine";
+    if (level > 1) role = "core";
+    std::string name = role;
+    if (level > 1 && level + 1 < tiers.size()) {
+      role = fmt::format("tier {}", level + 1);
+      name = fmt::format("tier{}-", level + 1);
+    }
+    const auto count = static_cast<int>(tiers[level].switches());
+    tiers[level].first_switch = site.builder().add_switches(name, role, count, model);
+  }
+}
+
+std::vector<TreePort> attach_to_leaves(Site& site, const Leaves& leaves, DeviceId first_leaf) {
+  std::vector<TreePort> ports(site.host_count());
+  int address = 0;
+  for (int leaf = 0; leaf < std::ssize(leaves); ++leaf) {
+    for (const HostId host : leaves[leaf]) {
+      ports[host] = {leaf, address++, site.attach(host, first_leaf + leaf)};
+    }
+  }
+  return ports;
+}
+
+void add_uplinks(Site& site, Tier& tier, const Tier& above) {
+  const MachineBuilder::ModelId cable = site.trunk();
+  tier.first_uplink = static_cast<LinkId>(site.machine().links().size());
+  for (int index = 0; index < tier.switches(); ++index) {
+    const std::int64_t block = index / tier.width * tier.leaves_per_block / above.leaves_per_block;
+    const std::int64_t first_parent = above.first_switch + block * above.width + index % tier.width;
+    for (int uplink = 0; uplink < tier.uplinks; ++uplink) {
+      const std::int64_t parent = first_parent + uplink % tier.parents * tier.width;
+      site.builder().connect(tier.first_switch + index, static_cast<DeviceId>(parent), cable);
+    }
+  }
+}
+
+/// All above the leaves acts as one switch. A cut takes whole leaves, the fullest first, and parts
+/// each from the rest at its uplinks or at its hosts, whichever is thinner.
+ClosedForms tree_forms(const Site& site, const Leaves& leaves, const std::vector<Tier>& tiers) {
+  std::vector<int> sizes;
+  sizes.reserve(leaves.size());
+  for (const auto& leaf : leaves) sizes.push_back(static_cast<int>(leaf.size()));
+  std::ranges::sort(sizes, std::greater());
+
+  const int uplinks = tiers.front().uplinks;
+  int wanted = site.host_count() / 2;
+  int cables = 0;
+  for (const int size : sizes) {
+    const int taken = std::min(size, wanted);
+    cables += std::min(taken, size - taken + uplinks);
+    wanted -= taken;
+  }
+  return {.diameter = 2 * (leaves.size() == 1 ? 1 : static_cast<int>(tiers.size())),
+          .bisection = site.trunk_rate() * cables,
+          .bisection_exact = sizes.front() <= uplinks || sizes.front() == sizes.back()};
+}
+
+}  // namespace
+
+Leaves leaves_in_order(int hosts, int hosts_per_leaf) {
+  Leaves leaves(ceil_div(hosts, hosts_per_leaf));
+  for (HostId host = 0; host < hosts; ++host) leaves[host / hosts_per_leaf].push_back(host);
+  return leaves;
+}
+
+Network build_tree(Site& site, const std::string& leaf_name, const Leaves& leaves,
+                   const std::vector<Stage>& stages) {
+  std::vector<Tier> tiers = plan_tiers(std::ssize(leaves), stages);
+  add_tier_switches(site, leaf_name, tiers);
+  std::vector<TreePort> ports = attach_to_leaves(site, leaves, tiers.front().first_switch);
+  for (std::size_t level = 0; level < stages.size(); ++level) {
+    add_uplinks(site, tiers[level], tiers[level + 1]);
+  }
+  const ClosedForms forms = tree_forms(site, leaves, tiers);
+  return {.router = std::make_shared<TreeRouter>(std::move(tiers), std::move(ports)),
+          .closed_forms = forms};
+}
+
+}  // namespace fabricast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "topologies/generators/generator.hpp"
+
+namespace fabricast {
+
+/// The hosts of each leaf.
+using Leaves = std::vector<std::vector<HostId>>;
+
+/// The cables between one tier of a tree and the next.
+struct Stage {
+  int uplinks = 1;   ///< Of each switch below.
+  int parents = 1;   ///< The switches over which it spreads them.
+  int children = 1;  ///< The most switches below that one above joins.
+};
+
+Leaves leaves_in_order(int hosts, int hosts_per_leaf);
+
+/// Builds a folded Clos network that does not block above the leaves' uplinks. The last stage must
+/// join all that is below it. The summary is left to the caller.
+Network build_tree(Site& site, const std::string& leaf_name, const Leaves& leaves,
+                   const std::vector<Stage>& stages);
+
+}  // namespace fabricast

@@ -1,0 +1,121 @@
+#include "topologies/graph/metrics.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "topologies/graph/min_cut.hpp"
+#include "topologies/system.hpp"
+
+namespace fabricast {
+namespace {
+
+/// Devices and directions that the searches for a diameter may visit in all: about a second.
+constexpr std::int64_t search_budget = 200'000'000;
+/// Up to these sizes every division of the hosts into halves is tried.
+constexpr std::int64_t most_hosts_to_enumerate = 12;
+constexpr std::int64_t most_links_to_enumerate = 1'000;
+/// Up to this size max-flow tries to tighten a generator's bound.
+constexpr std::int64_t most_links_to_tighten = 50'000;
+
+SystemMetrics count_parts(const Machine& machine) {
+  SystemMetrics metrics;
+  metrics.nodes = std::ssize(machine.nodes());
+  metrics.hosts = std::ssize(machine.hosts());
+  for (const NodeGroup& group : machine.groups()) {
+    const auto count = [&](DeviceKind kind) {
+      return std::ssize(machine.devices_of(group.first_node, kind)) * group.node_count;
+    };
+    metrics.gpus += count(DeviceKind::gpu);
+    metrics.nics += count(DeviceKind::nic);
+  }
+  metrics.switches = std::ssize(machine.devices()) - machine.first_network_switch();
+  metrics.links = std::ssize(machine.links()) - machine.first_network_link();
+  return metrics;
+}
+
+/// Hosts behind one gateway are equally far from all others, so one stands for them all.
+std::vector<DeviceId> distinct_hosts(const Machine& machine) {
+  std::vector<DeviceId> distinct;
+  std::set<DeviceId> gateways;
+  for (const DeviceId host : machine.hosts()) {
+    const DeviceId gateway = machine.sole_gateway(host);
+    if (gateway == no_device || gateways.insert(gateway).second) distinct.push_back(host);
+  }
+  return distinct;
+}
+
+void search_diameter(const Machine& machine, SystemMetrics& metrics) {
+  const std::vector<DeviceId> starts = distinct_hosts(machine);
+  const std::int64_t cost = std::ssize(machine.devices()) + 2 * metrics.links;
+  const std::int64_t stride = ceil_div(std::ssize(starts) * cost, search_budget);
+  metrics.diameter_exact = stride == 1;
+  for (std::size_t i = 0; i < starts.size(); i += stride) {
+    const std::vector<int> hops = machine.network_hops(starts[i]);
+    for (const DeviceId host : machine.hosts()) {
+      metrics.diameter = std::max(metrics.diameter, hops[host]);
+      if (hops[host] == unreachable) metrics.connected = false;
+    }
+  }
+}
+
+Bandwidth thinnest_of_all_halves(const Machine& machine) {
+  std::vector<bool> chosen(machine.hosts().size());
+  std::fill_n(chosen.rbegin(), chosen.size() / 2, true);
+  Bandwidth thinnest = unlimited_bandwidth;
+  do {
+    thinnest = std::min(thinnest, min_cut(machine, chosen));
+  } while (std::next_permutation(chosen.begin(), chosen.end()));
+  return thinnest;
+}
+
+/// Halves the hosts by their numbers, and again by their distance from the first.
+Bandwidth thinnest_of_likely_halves(const Machine& machine) {
+  std::vector<HostId> order(machine.hosts().size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto cut_in_order = [&] {
+    std::vector<bool> chosen(order.size());
+    for (std::size_t i = 0; i < order.size() / 2; ++i) chosen[order[i]] = true;
+    return min_cut(machine, chosen);
+  };
+  const Bandwidth by_number = cut_in_order();
+  const std::vector<int> hops = machine.network_hops(machine.hosts().front());
+  std::ranges::stable_sort(order, {}, [&](HostId host) {
+    return static_cast<unsigned>(hops[machine.hosts()[host]]);  // The unreachable sort last.
+  });
+  return std::min(by_number, cut_in_order());
+}
+
+void search_bisection(const Machine& machine, SystemMetrics& metrics) {
+  if (metrics.hosts <= most_hosts_to_enumerate && metrics.links <= most_links_to_enumerate) {
+    metrics.bisection = thinnest_of_all_halves(machine);
+    metrics.bisection_exact = true;
+    return;
+  }
+  metrics.bisection = std::min(metrics.bisection, thinnest_of_likely_halves(machine));
+  metrics.bisection_exact = metrics.bisection == Bandwidth(0);
+}
+
+}  // namespace
+
+SystemMetrics measure(const System& system) {
+  const Machine& machine = system.machine;
+  SystemMetrics metrics = count_parts(machine);
+  if (!system.router || metrics.hosts < 2) {
+    metrics.connected = metrics.nodes == 1;
+    return metrics;
+  }
+  if (const auto& known = system.closed_forms) {
+    metrics.diameter = known->diameter;
+    metrics.bisection = known->bisection;
+    metrics.bisection_exact = known->bisection_exact;
+    if (known->bisection_exact || metrics.links > most_links_to_tighten) return metrics;
+  } else {
+    search_diameter(machine, metrics);
+    metrics.bisection = unlimited_bandwidth;
+  }
+  search_bisection(machine, metrics);
+  return metrics;
+}
+
+}  // namespace fabricast

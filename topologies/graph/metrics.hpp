@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "models/spec/units.hpp"
+
+namespace fabricast {
+
+struct System;
+
+/// What a generator knows of its network without searching the graph.
+struct ClosedForms {
+  int diameter = 0;
+  Bandwidth bisection;
+  bool bisection_exact = false;  ///< Otherwise it is an upper bound.
+};
+
+/// A host is one NIC or endpoint. With no network or one host, diameter and bisection are zero.
+struct SystemMetrics {
+  std::int64_t nodes = 0;
+  std::int64_t gpus = 0;
+  std::int64_t nics = 0;
+  std::int64_t hosts = 0;
+  std::int64_t switches = 0;  ///< Of the network.
+  std::int64_t links = 0;     ///< Cables of the network.
+  /// False when the network leaves some hosts apart, or when several nodes have no network.
+  bool connected = true;
+  int diameter = 0;  ///< Links between the farthest two hosts that reach each other.
+  /// False for a lower bound, on a custom network too large to search from every switch.
+  bool diameter_exact = true;
+  /// The least data rate, in one direction and before framing, between two halves of the hosts.
+  Bandwidth bisection;
+  bool bisection_exact = true;  ///< Otherwise it is an upper bound.
+};
+
+SystemMetrics measure(const System& system);
+
+}  // namespace fabricast

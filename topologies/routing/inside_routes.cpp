@@ -1,0 +1,163 @@
+#include "topologies/routing/inside_routes.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "topologies/graph/limits.hpp"
+#include "topologies/graph/node_layout.hpp"
+
+namespace fabricast {
+
+InsideRoutes::InsideRoutes(const Machine& machine, const Node& node)
+    : leaving_(node.device_count),
+      ways_(node.device_count),
+      near_(node.device_count),
+      ports_(node.device_count, unknown) {
+  for (int i = 0; i < node.device_count; ++i) {
+    models_.push_back(&machine.model(node.first_device + i));
+  }
+  for (DirectionId local = 0; local < forward(node.link_count); ++local) {
+    const DirectionId direction = forward(node.first_link) + local;
+    steps_.push_back({.from = machine.source(direction) - node.first_device,
+                      .to = machine.target(direction) - node.first_device,
+                      .capacity = machine.capacity(direction),
+                      .nvlink = machine.link_model(direction).family == LinkFamily::nvlink});
+    leaving_[steps_.back().from].push_back(local);
+  }
+}
+
+/// Breadth first. Among equally short ways the widest wins, and then the one through fewest CPUs.
+const std::vector<InsideRoutes::Reach>& InsideRoutes::search(int start, bool nvlink_only) {
+  Search& latest = nvlink_only ? latest_nvlink_search_ : latest_search_;
+  std::vector<Reach>& reach = latest.reach;
+  if (latest.start == start) return reach;
+  latest.start = start;
+  reach.assign(models_.size(), {});
+  reach[start] = {.length = 0, .width = unlimited_bandwidth};
+
+  std::vector<int> queue{start};
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const int at = queue[next];
+    if (at != start && !model(at).forwards) continue;
+    const int cpus = reach[at].cpus + (at != start && model(at).kind == DeviceKind::cpu ? 1 : 0);
+    for (const DirectionId direction : leaving_[at]) {
+      const Step& step = steps_[direction];
+      if (nvlink_only && !step.nvlink) continue;
+      const Reach offer{reach[at].length + 1, cpus, std::min(reach[at].width, step.capacity),
+                        direction};
+      Reach& best = reach[step.to];
+      if (best.length == unreachable) {
+        best = offer;
+        queue.push_back(step.to);
+      } else if (best.length == offer.length &&
+                 std::pair(offer.width, -offer.cpus) > std::pair(best.width, -best.cpus)) {
+        best = offer;
+      }
+    }
+  }
+  return reach;
+}
+
+const InsideRoutes::Way& InsideRoutes::find_way(int from, int to) {
+  ways_[from].resize(models_.size());
+  Way& found = ways_[from][to];
+  found.first_hop = static_cast<std::int32_t>(hops_.size());
+  found.nvlink = search(from, true)[to].length > 0;
+  const std::vector<Reach>& reach = search(from, found.nvlink);
+  if (found.nvlink) {
+    add_strands(reach, to);
+  } else {
+    add_plain_path(reach, to);
+  }
+  found.length = static_cast<std::int16_t>(reach[to].length);
+  found.hop_count = static_cast<std::int32_t>(hops_.size()) - found.first_hop;
+  return found;
+}
+
+void InsideRoutes::add_plain_path(const std::vector<Reach>& reach, int to) {
+  const auto first = std::ssize(hops_);
+  for (int at = to; reach[at].length > 0; at = steps_[reach[at].last].from) {
+    hops_.push_back({reach[at].last});
+  }
+  std::reverse(hops_.begin() + first, hops_.end());
+}
+
+void InsideRoutes::add_strands(const std::vector<Reach>& reach, int to) {
+  std::vector<Strand> strands;
+  Strand partial{.width = unlimited_bandwidth};
+  collect_strands(reach, to, partial, strands);
+  if (strands.size() == 1) {
+    add_plain_path(reach, to);
+    return;
+  }
+  Bandwidth total;
+  for (const Strand& strand : strands) total += strand.width;
+  std::int32_t number = 0;
+  for (const Strand& strand : strands) {
+    for (auto step = strand.backwards.rbegin(); step != strand.backwards.rend(); ++step) {
+      hops_.push_back({*step, number, strand.width / total});
+    }
+    ++number;
+  }
+}
+
+void InsideRoutes::collect_strands(const std::vector<Reach>& reach, int at, Strand& partial,
+                                   std::vector<Strand>& strands) const {
+  if (reach[at].length == 0) {
+    strands.push_back(partial);
+    return;
+  }
+  const Bandwidth width = partial.width;
+  for (const DirectionId back : leaving_[at]) {
+    if (std::ssize(strands) == limits::strands) return;
+    const Step& step = steps_[back];
+    const int length = reach[step.to].length;
+    if (!step.nvlink || length != reach[at].length - 1) continue;
+    if (length > 0 && !model(step.to).forwards) continue;
+    partial.backwards.push_back(reverse(back));
+    partial.width = std::min(width, step.capacity);
+    collect_strands(reach, step.to, partial, strands);
+    partial.backwards.pop_back();
+  }
+}
+
+const InsideRoutes::Near& InsideRoutes::near(int device) {
+  Near& found = near_[device];
+  if (found.host != unknown) return found;
+  found.host = no_device;
+  const std::vector<Reach>& reach = search(device, false);
+  const auto cost = [&](int other) { return std::pair(reach[other].length, reach[other].cpus); };
+  for (int other = 0; other < std::ssize(models_); ++other) {
+    if (reach[other].length == unreachable) continue;
+    const DeviceKind kind = model(other).kind;
+    const bool is_processor = kind == DeviceKind::cpu || kind == DeviceKind::endpoint;
+    if (is_processor && (found.host == no_device || cost(other) < cost(found.host))) {
+      found.host = other;
+    }
+    if (!is_host(kind)) continue;
+    if (!found.ports.empty() && cost(other) < cost(found.ports.front())) found.ports.clear();
+    if (found.ports.empty() || cost(other) == cost(found.ports.front())) {
+      found.ports.push_back(other);
+    }
+  }
+  return found;
+}
+
+/// Each device takes the least used of its nearest ports. Those with least choice go first.
+void InsideRoutes::spread_ports(DeviceKind kind) {
+  std::vector<int> devices;
+  for (int device = 0; device < std::ssize(models_); ++device) {
+    if (model(device).kind == kind) devices.push_back(device);
+  }
+  std::ranges::stable_sort(devices, {}, [&](int device) { return nearest_ports(device).size(); });
+  std::vector<int> users(models_.size());
+  for (const int device : devices) {
+    const std::vector<int>& ports = nearest_ports(device);
+    ports_[device] = no_device;
+    if (ports.empty()) continue;
+    ports_[device] = *std::ranges::min_element(ports, {}, [&](int port) { return users[port]; });
+    ++users[ports_[device]];
+  }
+}
+
+}  // namespace fabricast

@@ -1,0 +1,208 @@
+#include "topologies/system.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "models/spec/fields.hpp"
+#include "topologies/generators/network.hpp"
+#include "topologies/graph/limits.hpp"
+#include "topologies/graph/names.hpp"
+#include "topologies/nodes/node.hpp"
+#include "topologies/routing/inside_routes.hpp"
+
+namespace fabricast {
+
+std::span<const spec::EmbeddedFile> node_files();
+
+namespace {
+
+struct GroupKeys {
+  spec::Value node;
+  int nodes = 1;
+
+  void describe(spec::Fields& fields) {
+    fields.add("node", node, "What each node is").section("node");
+    fields.add("nodes", nodes, "How many nodes there are").at_least(1).at_most(limits::nodes);
+  }
+};
+
+struct SystemKeys {
+  GroupKeys only_group;
+  std::optional<std::int64_t> gpus;
+  spec::Value groups;
+  spec::Value network;
+
+  void describe(spec::Fields& fields) {
+    only_group.describe(fields);
+    fields.add("gpus", gpus, "In place of `nodes`: as many nodes as hold this many GPUs")
+        .at_least(1)
+        .at_most(limits::devices);
+    fields.add("groups", groups, "In place of `node` and `nodes`: nodes of several kinds")
+        .map_of("group");
+    fields.add("network", network, "By default a fat tree on the NICs' own link")
+        .section("network");
+  }
+};
+
+struct PlannedGroup {
+  std::string name;
+  spec::Value place;
+  GroupKeys keys;
+  NodeLayout layout;
+};
+
+void refuse_beside(const spec::Value& system, std::string_view key, std::string_view other) {
+  if (!system[key] || !system[other]) return;
+  system[key].fail(fmt::format(R"(has no effect beside "{}"; remove one of the two)", other));
+}
+
+std::vector<PlannedGroup> read_groups(const spec::Value& system, const SystemKeys& keys) {
+  refuse_beside(system, "nodes", "gpus");
+  for (const char* key : {"node", "nodes", "gpus"}) refuse_beside(system, key, "groups");
+  if (!keys.groups) return {{.place = system, .keys = keys.only_group}};
+
+  const auto members = keys.groups.members();
+  if (members.empty() || members.size() > limits::groups) {
+    keys.groups.fail(
+        fmt::format("there are {} groups; give from 1 to {}", members.size(), limits::groups));
+  }
+  std::vector<PlannedGroup> groups;
+  std::set<std::string> names;
+  for (const auto& [name, entry] : members) {
+    if (name.empty()) entry.fail("the group has no name; give it one");
+    if (!names.insert(lower_case(name)).second) {
+      entry.fail("another group has this name in other letter case; rename one of the two");
+    }
+    groups.push_back({name, entry, spec::read<GroupKeys>(entry)});
+  }
+  return groups;
+}
+
+std::optional<LinkModel> named_link(const NetworkPlan& plan,
+                                    const std::vector<PlannedGroup>& groups, const Parts& parts) {
+  if (!plan.link) return std::nullopt;
+  std::optional<Part> own_link;
+  for (const PlannedGroup& group : groups) {
+    if (plan.link.is_object() && !own_link) own_link = own_link_of(group.keys.node, parts);
+  }
+  return read_network_link(plan.link, own_link, parts);
+}
+
+int nodes_for_gpus(std::int64_t gpus, const PlannedGroup& group, std::vector<std::string>& notes) {
+  const std::int64_t each = std::ranges::count_if(group.layout.devices, [](const auto& member) {
+    return member.model->kind == DeviceKind::gpu;
+  });
+  if (each == 0) group.place["gpus"].fail(R"(the node has no GPU; give "nodes" instead)");
+  const std::int64_t nodes = ceil_div(gpus, each);
+  if (nodes * each != gpus) {
+    notes.push_back(
+        fmt::format("Whole nodes hold {} GPUs, of which {} are asked for.", nodes * each, gpus));
+  }
+  return static_cast<int>(nodes);
+}
+
+/// Counts the machine as it grows, so that one beyond the limits takes no memory.
+class SizeTally {
+ public:
+  void add(const PlannedGroup& group) {
+    nodes_ += group.keys.nodes;
+    devices_ += group.keys.nodes * std::ssize(group.layout.devices);
+    links_ += group.keys.nodes * std::ssize(group.layout.links);
+    const spec::Value place = group.place[group.place["gpus"] ? "gpus" : "nodes"];
+    if (nodes_ > limits::nodes) {
+      place.fail(
+          fmt::format("the machine would have {} nodes, and the limit is {}; make it smaller",
+                      nodes_, limits::nodes));
+    }
+    check_machine_size(devices_, links_, place);
+  }
+
+  void reserve(MachineBuilder& builder) const { builder.make_room(devices_, links_, {}); }
+
+ private:
+  std::int64_t nodes_ = 0;
+  std::int64_t devices_ = 0;
+  std::int64_t links_ = 0;
+};
+
+/// A lone node needs a network only if it falls into parts, as a rack's trays do.
+bool needs_network(const Machine& machine) {
+  if (machine.hosts().empty()) return false;
+  if (machine.nodes().size() > 1) return true;
+  InsideRoutes inside(machine, machine.nodes().front());
+  return std::ranges::any_of(machine.hosts(), [&](DeviceId host) {
+    return machine.model(host).nic.link &&
+           inside.way(machine.hosts().front(), host).length == unreachable;
+  });
+}
+
+void add_network(const NetworkPlan& plan, Site site, System& system) {
+  if (site.host_count() == 0) {
+    site.place().fail(R"(no node has a NIC to join; give the node one, or remove "network")");
+  }
+  Network network = build_network(*plan.generator, site);
+  system.network_summary = std::move(network.summary);
+  system.router = std::move(network.router);
+  system.routing = plan.routing;
+  system.closed_forms = network.closed_forms;
+}
+
+}  // namespace
+
+Parts builtin_parts() {
+  Parts parts;
+  parts.add_builtin(node_files());
+  return parts;
+}
+
+System build_system(const spec::Value& system, const Parts& parts) {
+  const auto keys = spec::read<SystemKeys>(system);
+  std::vector<PlannedGroup> groups = read_groups(system, keys);
+  const NetworkPlan plan = read_network(keys.network);
+  const std::optional<LinkModel> link = named_link(plan, groups, parts);
+
+  System built{.gpus_asked = keys.gpus};
+  SizeTally tally;
+  for (PlannedGroup& group : groups) {
+    group.layout = read_node(group.keys.node, parts, link);
+    if (keys.gpus) group.keys.nodes = nodes_for_gpus(*keys.gpus, group, built.notes);
+    tally.add(group);
+  }
+  MachineBuilder builder;
+  tally.reserve(builder);
+  for (const PlannedGroup& group : groups) {
+    builder.add_nodes(group.name, group.layout, group.keys.nodes);
+  }
+
+  if (keys.network || needs_network(builder.machine())) {
+    add_network(plan, Site(builder, parts, keys.network, link, built.notes), built);
+  } else if (builder.machine().nodes().size() > 1) {
+    built.notes.emplace_back("The nodes have no NICs, so no network joins them.");
+  }
+  built.machine = std::move(builder).finish();
+  return built;
+}
+
+void check_node(const spec::Value& node, const Parts& parts) {
+  read_node(node, parts, std::nullopt);
+}
+
+std::vector<spec::Section> system_sections() {
+  std::vector<spec::Section> sections{
+      {.name = "system",
+       .title = "System",
+       .help = "The machine: its nodes, and the network between them. Give `node` or `groups`.",
+       .variants = {{.describe = spec::describe_default<SystemKeys>}}},
+      {.name = "group",
+       .title = "Group",
+       .help = "Equal nodes. Nodes are numbered through the groups in order.",
+       .variants = {{.describe = spec::describe_default<GroupKeys>}}},
+      network_section(),
+  };
+  for (spec::Section& section : node_sections()) sections.push_back(std::move(section));
+  return sections;
+}
+
+}  // namespace fabricast
