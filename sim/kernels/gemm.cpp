@@ -37,7 +37,7 @@ template <class Number, class Routine>
 void call_blas(Routine routine, const Gemm& gemm, const void* a, const void* b, void* c) {
   const auto op = [](bool transpose) { return transpose ? CblasTrans : CblasNoTrans; };
   const auto alpha = static_cast<Number>(gemm.alpha);
-  // OpenBLAS's kernels for small matrices read A and B even when alpha is zero.
+  // A depth of zero keeps NaNs in A and B out, whichever kernel OpenBLAS picks.
   const std::int64_t depth = alpha == 0 ? 0 : gemm.k;
   routine(CblasColMajor, op(gemm.transpose_a), op(gemm.transpose_b), gemm.m, gemm.n, depth, alpha,
           static_cast<const Number*>(a), gemm.lda, static_cast<const Number*>(b), gemm.ldb,
