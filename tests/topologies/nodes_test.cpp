@@ -64,6 +64,10 @@ TEST_CASE("the GPU nodes have the makers' counts of GPUs, NICs and NVLinks") {
   for (const Sheet& sheet : std::vector<Sheet>{{"dgx-1", 8, 4, 6},
                                                {"dgx-a100", 8, 8, 12},
                                                {"dgx-h100", 8, 8, 18},
+                                               {"dgx-h200", 8, 8, 18},
+                                               {"dgx-b200", 8, 8, 18},
+                                               {"gb200-nvl72", 72, 72, 18},
+                                               {"gh200-quad", 4, 4, 18},
                                                {"pcie-8gpu", 8, 2, 0},
                                                {"apenet", 1, 1, 0}}) {
     CAPTURE(sheet.node);
@@ -87,6 +91,26 @@ TEST_CASE("a DGX H100 stripes over its NVSwitches in the ratio 4 : 5 : 5 : 4") {
   }
   CHECK(system.router == nullptr);
   CHECK(system.network_summary.empty());
+}
+
+TEST_CASE(
+    "the GPUs of an NVL72 meet in its NVSwitches, and the sockets of two trays in the network") {
+  const System rack = system_of(R"({"node": "gb200-nvl72"})");
+  CHECK(route_between(rack, "gpu0", "gpu1").size() == 2 * 18);
+  CHECK(route_between(rack, "gpu0", "gpu71").size() == 2 * 18);
+  CHECK(way(rack, "cpu2", "cpu3") == "node0.cpu2 node0.cpu3");
+  CHECK(way(rack, "cpu0", "cpu2") == "node0.cpu0 node0.nic0 leaf0 node0.nic4 node0.cpu2");
+  CHECK(nics_in_use(rack).back() == 71);
+  const LinkModel& c2c = rack.machine.link_model(route_between(rack, "cpu0", "gpu1")[0].direction);
+  CHECK(in_gigabytes_per_second(c2c.goodput()) == doctest::Approx(200.7).epsilon(0.005));
+}
+
+TEST_CASE("a GH200 reaches its peers directly, and Slingshot through its Grace") {
+  const System system = system_of(R"({"node": "gh200-quad", "nodes": 2})");
+  CHECK(system.network_summary == "fat tree of one switch, slingshot11");
+  CHECK(way(system, "gpu0", "gpu3") == "node0.gpu0 node0.gpu3");
+  CHECK(way(system, "node0.gpu1", "node1.gpu2") ==
+        "node0.gpu1 node0.cpu1 node0.nic1 leaf0 node1.nic2 node1.cpu2 node1.gpu2");
 }
 
 TEST_CASE("NVSwitches are not GPUs") {
@@ -124,6 +148,7 @@ TEST_CASE("the cube mesh falls back to PCIe, unless its GPUs forward") {
 
   const System relayed =
       system_of(R"({"node": "dgx-1"})", {"node.devices.gpu.model.forwards=true"});
+  // Two strands, by GPUs 3 and 4.
   CHECK(way(relayed, "gpu0", "gpu7") == "node0.gpu0 node0.gpu3 node0.gpu7 node0.gpu4 node0.gpu7");
 }
 
@@ -182,6 +207,9 @@ TEST_CASE("a CPU server takes the NIC and the slot that suit the network's link"
   CHECK(adapter_of({"network.link=ib-edr"}) == "connectx-4 in pcie3-x16 on ib-edr");
   CHECK(adapter_of({"network.link=ib-hdr100"}) == "connectx-6 in pcie4-x16 on ib-hdr100");
   CHECK(adapter_of({"network.link=roce-100g"}) == "connectx-5 in pcie3-x16 on roce-100g");
+  CHECK(adapter_of({"network.link=roce-200g"}) == "connectx-6 in pcie4-x16 on roce-200g");
+  CHECK(adapter_of({"network.link=slingshot11"}) == "cassini in pcie4-x16 on slingshot11");
+  CHECK(adapter_of({"network.link=omni-path"}) == "omni-path-hfi in pcie3-x16 on omni-path");
   CHECK(adapter_of({"network.link=ib-xdr"}) == "connectx-8 in pcie6-x16 on ib-xdr");
   CHECK(adapter_of({"network.link.bandwidth=400 Gb/s"}) == "connectx-7 in pcie5-x16 on ib-hdr");
   CHECK(adapter_of({R"(network.link={"bandwidth": "1 TB/s", "latency": "1 us"})"}) ==

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "models/spec/names.hpp"
 
@@ -9,6 +10,12 @@ namespace fabricast {
 namespace {
 
 constexpr std::string_view costless_switch = "ideal";
+
+/// Links whose family does not tell their switch.
+constexpr auto switches_of_links = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"slingshot11", "rosetta"},
+    {"omni-path", "omni-path-switch"},
+});
 
 constexpr auto switches_of_families = std::to_array<spec::Named<LinkFamily>>({
     {"ib-switch", LinkFamily::infiniband},
@@ -63,6 +70,9 @@ LinkId Site::attach(HostId host, DeviceId to) {
 
 std::string_view Site::suitable_switch() const {
   if (!link_) return costless_switch;
+  for (const auto& [link, own_switch] : switches_of_links) {
+    if (spec::same_name(link, link_->name)) return own_switch;
+  }
   const std::string_view name = spec::name_of(switches_of_families, link_->family);
   return name.empty() ? costless_switch : name;
 }

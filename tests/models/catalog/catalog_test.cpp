@@ -63,7 +63,7 @@ TEST_CASE("PCIe reaches the measured copies, and pcie-bench's model where there 
 
 TEST_CASE("InfiniBand reaches osu_bw, and the rate after headers where that is not measured") {
   check_goodput("ib-qdr", 1, 3.97, 0.01);
-  check_goodput("ib-fdr", 1, 6.77, 0.01);
+  check_goodput("ib-fdr", 1, 6.37, 0.005);
   check_goodput("ib-edr", 1, 12.17, 0.005);
   check_goodput("ib-hdr100", 2, 24.67, 0.005);
   check_goodput("ib-hdr", 1, 24.67, 0.005);
@@ -73,6 +73,16 @@ TEST_CASE("InfiniBand reaches osu_bw, and the rate after headers where that is n
 
 TEST_CASE("25G RoCE with 4 KiB packets reaches the measured 3063 MB/s") {
   check_goodput("roce-25g", 1, 3.063, 0.002);
+}
+
+TEST_CASE("Slingshot and Omni-Path reach their measured plateaus") {
+  check_goodput("slingshot11", 1, 24.04, 0.005);
+  // In an all-to-all of 4 MiB that took 1.1353 s, a node's 32 ranks sent to 96 others.
+  check_goodput("omni-path", 1, 32 * 96 * 4.194304e-3 / 1.1353, 0.005);
+}
+
+TEST_CASE("half of NVLink-C2C reaches the copy from Grace to one GPU of a GB200") {
+  check_goodput("nvlink-c2c", 1, 2 * 200.7, 0.005);
 }
 
 TEST_CASE("NVLink reaches the measured peer copies") {
