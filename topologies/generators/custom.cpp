@@ -45,6 +45,7 @@ class HandCabling {
   }
 
   void add_switch_group(const std::string& name, const spec::Value& entry) {
+    if (!entry) entry.fail_expecting(R"(an object such as {"count": 2})");
     check_device_name(name, entry);
     const auto group = spec::read<DeviceGroup>(entry);
     const DeviceModel model = site_.switch_model(group.model);
