@@ -128,7 +128,7 @@ TEST_CASE("oversubscription thins the bisection, and its rounding is reported") 
   const std::string_view ideal =
       R"({"node": "ideal", "nodes": 192, "network": {"link": "ib-ndr"}})";
   const System whole = system_of(ideal, {"network.oversubscription=3"});
-  CHECK(bisection_of(whole) == doctest::Approx(96 * 50 / 3));
+  CHECK(bisection_of(whole) == doctest::Approx(96 * 50.0 / 3));
   CHECK(whole.notes.empty());
   CHECK(has_note(system_of(ideal, {"network.oversubscription=2"}),
                  "rounded to 2.05: a leaf has 43 ports down and 21 up"));
@@ -166,6 +166,13 @@ TEST_CASE("a torus and a mesh meet the formulas for k-ary n-cubes") {
   const System odd = ideal_hosts(25, R"("topology": "mesh", "dims": [5, 5])");
   CHECK(bisection_of(odd) == 5 + 1);
   CHECK_FALSE(measure(odd).bisection_exact);
+}
+
+TEST_CASE("a torus with empty places is still cut across its longest side") {
+  const System system = ideal_hosts(60, R"("topology": "torus", "dims": [16, 4])");
+  CHECK(has_note(system, "places for 64 hosts, of which 60 are filled"));
+  CHECK(bisection_of(system) <= 2 * 4 + 2);  // Two cuts of four rings, and a step in one of them.
+  CHECK_FALSE(measure(system).bisection_exact);
 }
 
 TEST_CASE("a torus of [1], [2] or [1, 1] has no loop and no double cable") {

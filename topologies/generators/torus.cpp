@@ -14,36 +14,45 @@ bool has_next(const Axis& axis, int point) {
   return axis.wraps || axis.coordinate(point) + 1 < axis.size;
 }
 
-/// The cables that leave the first half of the points, counted along `across` slice by slice.
-int cables_across_middle(const Grid& grid, int points, const Axis& across) {
-  const auto in_first_half = [&](int point) {
-    const int in_slice =
-        point / (across.stride * across.size) * across.stride + point % across.stride;
-    return across.coordinate(point) * (points / across.size) + in_slice < points / 2;
-  };
-  int cables = 0;
+/// The cables of a cut that takes points slice by slice along `across`, until it has half of the
+/// hosts. Any that it still lacks are cut from their switch.
+int cables_across_middle(const Grid& grid, int points, int hosts, const Axis& across) {
+  std::vector<bool> taken(points);
+  int wanted = hosts / 2;
+  const int slice = points / across.size;
+  for (int rank = 0; rank < points && wanted > 0; ++rank) {
+    const int in_slice = rank % slice;
+    const int point = (in_slice / across.stride * across.size + rank / slice) * across.stride +
+                      in_slice % across.stride;
+    const std::int64_t first_host = std::int64_t{point} * grid.hosts_per_point;
+    const auto here = std::clamp<std::int64_t>(hosts - first_host, 0, grid.hosts_per_point);
+    if (here > wanted) break;
+    wanted -= static_cast<int>(here);
+    taken[point] = true;
+  }
+  int cables = wanted;
   for (const Axis& axis : grid.axes) {
     for (int point = 0; point < points; ++point) {
-      if (!has_next(axis, point)) continue;
-      if (in_first_half(point) != in_first_half(axis.neighbour(point, 1))) ++cables;
+      if (has_next(axis, point) && taken[point] != taken[axis.neighbour(point, 1)]) ++cables;
     }
   }
   return cables;
 }
 
-/// For a grid with hosts at every point. The cut across the longest side is known to be the least
-/// only when that side is even.
-ClosedForms grid_forms(const Site& site, const Grid& grid, int points) {
+/// The cut across the longest side is known to be the least only when that side is even and the
+/// grid is full.
+ClosedForms grid_forms(const Site& site, const Grid& grid, int points, bool full) {
   const Axis& longest = *std::ranges::max_element(grid.axes, {}, &Axis::size);
   int diameter = 0;
   for (const Axis& axis : grid.axes) diameter += axis.wraps ? axis.size / 2 : axis.size - 1;
-  int cables = cables_across_middle(grid, points, longest);
+  int cables = cables_across_middle(grid, points, site.host_count(), longest);
   if (grid.first_switch != no_device) {
     diameter += 2;
-    if (points % 2 == 1) cables += grid.hosts_per_point / 2;
     cables = std::min(cables, site.host_count() / 2);
   }
-  return {diameter, site.trunk_rate() * cables, longest.size % 2 == 0 || points == 1};
+  return {.diameter = full ? std::optional(diameter) : std::nullopt,
+          .bisection = site.trunk_rate() * cables,
+          .bisection_exact = points == 1 || (full && longest.size % 2 == 0)};
 }
 
 /// Points on a grid, each cabled to its neighbours. A torus also joins the two ends of each side,
@@ -71,9 +80,8 @@ class Torus final : public Generator {
     }
 
     Network network{fmt::format("{} of {}", wraps_ ? "torus" : "mesh", fmt::join(dims_, " x "))};
-    if (full) {
-      network.closed_forms = grid_forms(site, grid, points);
-    } else {
+    network.closed_forms = grid_forms(site, grid, points, full);
+    if (!full) {
       site.note(fmt::format("The network has places for {} hosts, of which {} are filled.",
                             std::int64_t{points} * hosts_per_switch_, site.host_count()));
     }

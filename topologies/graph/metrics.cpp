@@ -105,15 +105,15 @@ SystemMetrics measure(const System& system) {
     metrics.connected = metrics.nodes == 1;
     return metrics;
   }
-  if (const auto& known = system.closed_forms) {
-    metrics.diameter = known->diameter;
-    metrics.bisection = known->bisection;
-    metrics.bisection_exact = known->bisection_exact;
-    if (known->bisection_exact || metrics.links > most_links_to_tighten) return metrics;
+  const std::optional<ClosedForms>& known = system.closed_forms;
+  if (known && known->diameter) {
+    metrics.diameter = *known->diameter;
   } else {
     search_diameter(machine, metrics);
-    metrics.bisection = unlimited_bandwidth;
   }
+  metrics.bisection = known ? known->bisection : unlimited_bandwidth;
+  metrics.bisection_exact = known && known->bisection_exact;
+  if (known && (known->bisection_exact || metrics.links > most_links_to_tighten)) return metrics;
   search_bisection(machine, metrics);
   return metrics;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "models/spec/units.hpp"
 
@@ -10,7 +11,7 @@ struct System;
 
 /// What a generator knows of its network without searching the graph.
 struct ClosedForms {
-  int diameter = 0;
+  std::optional<int> diameter;
   Bandwidth bisection;
   bool bisection_exact = false;  ///< Otherwise it is an upper bound.
 };
