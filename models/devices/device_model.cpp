@@ -38,6 +38,8 @@ void describe_gpu(spec::Fields& fields, GpuModel& gpu) {
            "From the head of its stream until a copy engine moves data");
   add_time(fields, "sync_latency", gpu.sync_latency,
            "From the end of a stream's work until the waiting host sees it");
+  add_time(fields, "block_latency", gpu.block_latency,
+           "For a thread block to see a flag in memory, meet at a barrier and go on");
   fields
       .add("store_size", gpu.store_size, "The largest packet that a kernel's stores put on a link")
       .above(Bytes(0));

@@ -52,6 +52,7 @@ struct GpuModel {
   Duration kernel_latency;  ///< From the head of its stream until a kernel does useful work.
   Duration copy_latency;    ///< The same for a copy engine.
   Duration sync_latency;    ///< From the end of a stream's work until the waiting host sees it.
+  Duration block_latency;   ///< For a thread block to see a flag, meet at a barrier and go on.
   Bytes store_size{128};    ///< The largest packet that a kernel's stores put on a link.
   Bandwidth block_bandwidth = unlimited_bandwidth;   ///< What one thread block can copy to a peer.
   Bandwidth mapped_bandwidth = unlimited_bandwidth;  ///< CPU stores through the PCIe BAR (GDRCopy).

@@ -44,7 +44,8 @@ const std::string* closest(std::string_view unknown, const std::vector<std::stri
   for (const std::string& name : known) {
     const std::string candidate = folded(name);
     if (candidate.size() > longest_name) continue;
-    const std::size_t edits = edit_distance(wanted, candidate);
+    const bool continues = wanted.size() >= 4 && candidate.starts_with(wanted);
+    const std::size_t edits = continues ? 0 : edit_distance(wanted, candidate);
     if (edits < fewest_edits) {
       fewest_edits = edits;
       misspelt = &name;

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/catalog/parts.hpp"
+#include "models/libraries/collective_names.hpp"
+#include "models/spec/reference.hpp"
+#include "models/spec/units.hpp"
+
+namespace fabricast {
+
+enum class TagMatching { host, nic };
+
+/// "Use this algorithm for this operation, up to this size."
+struct AlgorithmRule {
+  Operation operation = Operation::allreduce;
+  Algorithm algorithm = Algorithm::automatic;
+  std::optional<Bytes> up_to;
+
+  void describe(spec::Fields& fields);
+};
+
+/// An MPI library on a UCX-like transport: what the host does for each message.
+struct MpiModel {
+  Duration send_overhead;
+  Duration receive_overhead;
+  Duration match_cost;
+  TagMatching tag_matching = TagMatching::host;
+  Bytes eager_limit = kibibytes(8);
+  Duration rendezvous_overhead;
+  Duration shared_memory_latency;
+  int rails = 1;
+  Bytes rail_threshold = kibibytes(256);
+  bool gdrcopy = true;
+  Bytes staging_chunk = kibibytes(256);
+  Bytes segment = kibibytes(128);
+  std::vector<AlgorithmRule> algorithms;
+
+  void describe(spec::Fields& fields);
+};
+
+/// One of NCCL's ways to hand data from one GPU's kernel to the next.
+struct ProtocolModel {
+  double payload_share = 1;
+  double block_efficiency = 1;
+  double setup_waits = 0;  ///< In units of the GPU's block_latency.
+  double step_waits = 0;
+  double round_trips = 0;
+  Duration network_step;
+  Bytes channel_bytes = kibibytes(32);
+  Bytes chunk = kibibytes(512);
+  Bytes smallest_chunk = kibibytes(32);
+
+  void describe(spec::Fields& fields);
+};
+
+/// How far a NIC may be from a GPU and still address its memory.
+enum class DirectDistance { never, pcie_switch, socket, any };
+
+struct NcclModel {
+  ProtocolModel ll;
+  ProtocolModel ll128;
+  ProtocolModel simple;
+  ProtocolModel multicast;  ///< Simple, on memory that a switch reduces.
+  int max_channels = 32;
+  Duration call_cost;
+  double network_efficiency = 1;
+  double tree_efficiency = 1;
+  double send_efficiency = 1;
+  double exchange_efficiency = 1;
+  Duration proxy_cost;
+  Bytes send_ll_limit = kibibytes(16);
+  Bytes send_channel_bytes = mebibytes(16);
+  bool nvls = true;
+  bool sharp = false;
+  bool pxn = true;
+  DirectDistance gpudirect_distance = DirectDistance::pcie_switch;
+
+  void describe(spec::Fields& fields);
+  [[nodiscard]] const ProtocolModel& of(Protocol protocol) const;
+};
+
+enum class LibraryFamily { mpi, nccl, verbs };
+
+/// A communication library. Only the member that belongs to `family` is declared and read.
+struct LibraryModel {
+  std::string name;
+  LibraryFamily family = LibraryFamily::mpi;
+  MpiModel mpi;
+  NcclModel nccl;
+
+  void describe(spec::Fields& fields);
+};
+
+LibraryModel read_library(const Parts& parts, const spec::Value& use, std::string_view fallback);
+spec::Section library_section();
+
+}  // namespace fabricast

@@ -1,0 +1,49 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "sim/cli/command.hpp"
+#include "sim/cli/terminal.hpp"
+#include "sim/study/simulation.hpp"
+
+namespace fabricast::cli {
+namespace {
+
+class CheckCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.positionals("SCENARIO", scenarios_, "JSON files, or - for standard input");
+    arguments.overrides(overrides_);
+    arguments.json(json_);
+  }
+
+  ExitCode run() override {
+    ExitCode code = ExitCode::done;
+    spec::Json verdicts = spec::Json::array();
+    for (const std::string& file : scenarios_) {
+      try {
+        const std::vector<std::string> notes = check_scenario(load_scenario(file, overrides_));
+        verdicts.push_back({{"file", file}, {"ok", true}, {"notes", notes}});
+        if (json_) continue;
+        print(fmt::format("{}: ok\n", printable(file)));
+        for (const std::string& note : notes) print(fmt::format("  Note: {}\n", printable(note)));
+      } catch (const InputError& error) {
+        verdicts.push_back({{"file", file}, {"ok", false}, {"error", error.what()}});
+        print_aside(error.what());
+        code = ExitCode::bad_input;
+      }
+    }
+    if (json_) print(json_text({{"scenarios", verdicts}}, 2) + '\n');
+    return code;
+  }
+
+ private:
+  std::vector<std::string> scenarios_;
+  std::vector<std::string> overrides_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> check_command() { return std::make_unique<CheckCommand>(); }
+
+}  // namespace fabricast::cli

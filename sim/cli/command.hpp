@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace fabricast::cli {
+
+enum class ExitCode { done = 0, check_failed = 1, bad_input = 2, unfinished = 3 };
+
+/// Takes a command's declarations. It keeps the argument parser's large header out of each command.
+class Arguments {
+ public:
+  virtual ~Arguments() = default;
+
+  virtual void positional(const std::string& name, std::string& target, const std::string& help,
+                          bool required) = 0;
+  /// One or more.
+  virtual void positionals(const std::string& name, std::vector<std::string>& target,
+                           const std::string& help) = 0;
+  virtual void flag(const std::string& name, bool& target, const std::string& help) = 0;
+  virtual void option(const std::string& name, const std::string& value_name, std::string& target,
+                      const std::string& help) = 0;
+  /// Takes `values` words each time that it is given; with 0, one or more.
+  virtual void list_option(const std::string& name, const std::string& value_name,
+                           std::vector<std::string>& target, const std::string& help,
+                           int values) = 0;
+
+  void overrides(std::vector<std::string>& target) {
+    list_option("--set", "PATH=VALUE", target, "Replace one value of the scenario; may be repeated",
+                1);
+  }
+  void json(bool& target) { flag("--json", target, "Print one JSON document and nothing else"); }
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  virtual void declare(Arguments& arguments) = 0;
+  /// May throw an InputError or a SimulationError.
+  virtual ExitCode run() = 0;
+};
+
+std::unique_ptr<Command> catalog_command();
+std::unique_ptr<Command> check_command();
+std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> schema_command();
+std::unique_ptr<Command> topo_command();
+
+/// The whole program.
+ExitCode run_program(int argc, const char* const* argv);
+
+}  // namespace fabricast::cli

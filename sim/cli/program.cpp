@@ -1,0 +1,157 @@
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+#include <malloc.h>
+
+#include <array>
+
+#include "models/spec/error.hpp"
+#include "models/spec/names.hpp"
+#include "sim/cli/command.hpp"
+#include "sim/cli/terminal.hpp"
+#include "sim/study/result.hpp"
+
+namespace fabricast::cli {
+namespace {
+
+struct Entry {
+  const char* name;
+  std::unique_ptr<Command> (*make)();
+  const char* help;
+  const char* example;
+};
+
+constexpr auto entries = std::to_array<Entry>({
+    {"run", run_command, "Simulate a scenario, and print its times and its bottleneck",
+     "run scenarios/allreduce-dgx-h100.json --set system.nodes=8 --timeline trace.json"},
+    {"check", check_command, "Read and build scenarios without simulating them",
+     "check scenarios/*.json"},
+    {"topo", topo_command, "Count a system's parts, or show one route",
+     "topo scenarios/allreduce-dgx-h100.json --route node0.gpu0 node3.gpu5"},
+    {"catalog", catalog_command, "List the built-in parts, or show one with its sources",
+     "catalog ib-ndr"},
+    {"schema", schema_command, "Print the JSON Schema of scenarios",
+     "schema > scenario.schema.json"},
+});
+
+class ParserArguments final : public Arguments {
+ public:
+  explicit ParserArguments(CLI::App& app) : app_(app) {}
+
+  void positional(const std::string& name, std::string& target, const std::string& help,
+                  bool required) override {
+    app_.add_option(name, target, help)->required(required)->type_name("")->check(not_empty_);
+  }
+  void positionals(const std::string& name, std::vector<std::string>& target,
+                   const std::string& help) override {
+    app_.add_option(name, target, help)->required()->type_name("");
+  }
+  void flag(const std::string& name, bool& target, const std::string& help) override {
+    app_.add_flag(name, target, help);
+  }
+  void option(const std::string& name, const std::string& value_name, std::string& target,
+              const std::string& help) override {
+    app_.add_option(name, target, help)->type_name(value_name)->check(not_empty_);
+  }
+  void list_option(const std::string& name, const std::string& value_name,
+                   std::vector<std::string>& target, const std::string& help, int values) override {
+    const auto keep = [&target](const CLI::results_t& words) {
+      target = words;
+      return true;
+    };
+    CLI::Option* added = app_.add_option(name, keep, help)->option_text(value_name)->take_all();
+    if (values > 0) {
+      added->type_size(values);
+    } else {
+      added->expected(1, -1)->allow_extra_args();
+    }
+  }
+
+ private:
+  CLI::App& app_;
+  CLI::Validator not_empty_{
+      [](const std::string& word) { return word.empty() ? "the value is empty" : ""; }, ""};
+};
+
+/// The parser would leave these to the end, and then not say what was meant.
+void refuse_unknown(const CLI::App& app) {
+  const CLI::App& current = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
+  const std::vector<std::string> extras = app.remaining(true);
+  if (extras.empty()) return;
+  std::vector<std::string> known;
+  const bool is_flag = extras[0].size() > 1 && extras[0].starts_with('-');
+  if (is_flag) {
+    for (const CLI::Option* option : current.get_options()) {
+      if (option->nonpositional()) known.push_back(option->get_name());
+    }
+  } else if (&current == &app) {
+    for (const Entry& entry : entries) known.emplace_back(entry.name);
+  } else {
+    throw InputError(fmt::format("unexpected argument {}; see fabricast {} --help",
+                                 spec::in_quotes(extras[0]), current.get_name()));
+  }
+  throw InputError(fmt::format("unknown {} {}; {}", is_flag ? "flag" : "command",
+                               spec::in_quotes(extras[0]), spec::suggest(extras[0], known)));
+}
+
+ExitCode parse_and_run(int argc, const char* const* argv) {
+  CLI::App app("Predicts how long a workload takes on a machine's interconnect, and why.",
+               "fabricast");
+  app.allow_extras()->require_subcommand(0, 1)->footer(
+      fmt::format("Example:\n  fabricast {}", entries[0].example));
+  app.set_version_flag("--version", fmt::format("fabricast {}", product_version()));
+  std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
+  for (const Entry& entry : entries) {
+    CLI::App* subcommand = app.add_subcommand(entry.name, entry.help)
+                               ->footer(fmt::format("Example:\n  fabricast {}", entry.example));
+    ParserArguments arguments(*subcommand);
+    commands.emplace_back(subcommand, entry.make()).second->declare(arguments);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitCode::done;
+  } catch (const CLI::ParseError& error) {
+    refuse_unknown(app);
+    throw InputError(fmt::format(
+        "{}; see fabricast {}--help", error.what(),
+        app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + ' '));
+  }
+  refuse_unknown(app);
+  for (const auto& [subcommand, command] : commands) {
+    if (subcommand->parsed()) return command->run();
+  }
+  print_aside(app.help());
+  return ExitCode::bad_input;
+}
+
+/// Payloads come and go by the megabyte, and fresh pages cost more than the copies into them.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+}
+
+}  // namespace
+
+ExitCode run_program(int argc, const char* const* argv) {
+  keep_freed_memory();
+  try {
+    const ExitCode code = parse_and_run(argc, argv);
+    finish_output();
+    return code;
+  } catch (const InputError& error) {
+    print_aside(error.what());
+    return ExitCode::bad_input;
+  } catch (const SimulationError& error) {
+    print_aside(error.what());
+  } catch (const std::bad_alloc&) {
+    print_aside(
+        R"(out of memory; use fewer nodes or smaller sizes, or set simulation.payload to "none")");
+  } catch (const std::exception& error) {
+    print_aside(
+        fmt::format("internal error: {}; please report it with the scenario", error.what()));
+  }
+  return ExitCode::unfinished;
+}
+
+}  // namespace fabricast::cli

@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <chrono>
+#include <limits>
+#include <optional>
+
+#include "models/spec/files.hpp"
+#include "models/spec/quantity_text.hpp"
+#include "sim/cli/command.hpp"
+#include "sim/cli/result_text.hpp"
+#include "sim/cli/terminal.hpp"
+#include "sim/study/simulation.hpp"
+
+namespace fabricast::cli {
+namespace {
+
+void require_apart(const std::string& output, const std::string& other, std::string_view what) {
+  std::error_code ignored;
+  if (output.empty() || other.empty() || std::filesystem::is_character_file(output, ignored))
+    return;
+  const auto whole = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  if (whole(output) != whole(other) || whole(output).empty()) return;
+  throw InputError(fmt::format("{}: this is also {}; choose another name", output, what));
+}
+
+class RunCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.positional("SCENARIO", scenario_, "A JSON file, or - for standard input", true);
+    arguments.overrides(overrides_);
+    arguments.option("--out", "FILE", out_, "Save the result as JSON");
+    arguments.option("--timeline", "FILE", timeline_,
+                     "Save a Chrome trace, which ui.perfetto.dev opens");
+    arguments.flag("--all-rows", all_rows_, "Print a long table whole");
+    arguments.flag("--all-links", all_links_,
+                   "List every used link in the result, not only the 100 busiest");
+    arguments.json(json_);
+  }
+
+  ExitCode run() override {
+    const auto start = std::chrono::steady_clock::now();
+    const Scenario scenario = load_scenario(scenario_, overrides_);
+    require_apart(out_, scenario_, "the scenario");
+    require_apart(timeline_, scenario_, "the scenario");
+    require_apart(out_, timeline_, "the timeline");
+    // Opened first, so that a bad path is found before a long run.
+    std::optional<spec::OutputFile> out;
+    std::optional<viz::Timeline> timeline;
+    if (!out_.empty()) out.emplace(out_);
+    if (!timeline_.empty()) timeline.emplace(timeline_);
+
+    RunOptions options{timeline ? &*timeline : nullptr};
+    if (all_links_) options.links = std::numeric_limits<std::size_t>::max();
+    const Result result = simulate(scenario, options);
+
+    if (out) write_json(result, [&](std::string_view text) { out->write(text); });
+    if (timeline) timeline->commit();
+    if (out) out->commit();
+    if (json_) {
+      write_json(result, print);
+    } else {
+      print(result_text(result, all_rows_));
+      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+      print_aside(
+          fmt::format("Simulated {} in {:.2f} s.", spec::to_text(result.time), taken.count()));
+    }
+    if (result.wrong_payloads() == 0) return ExitCode::done;
+    print_aside(fmt::format("The payload is wrong in {}.",
+                            counted(static_cast<std::int64_t>(result.wrong_payloads()), "row")));
+    return ExitCode::check_failed;
+  }
+
+ private:
+  std::string scenario_;
+  std::vector<std::string> overrides_;
+  std::string out_;
+  std::string timeline_;
+  bool all_rows_ = false;
+  bool all_links_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> run_command() { return std::make_unique<RunCommand>(); }
+
+}  // namespace fabricast::cli

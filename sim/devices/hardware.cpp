@@ -1,0 +1,82 @@
+#include "sim/devices/hardware.hpp"
+
+#include <algorithm>
+
+namespace fabricast {
+
+Hardware::Hardware(const System& system, Fidelity fidelity, std::uint64_t seed,
+                   viz::Timeline* timeline)
+    : machine_(system.machine),
+      routes_(system, seed),
+      trace_(timeline == nullptr ? std::nullopt : std::make_optional<Trace>(*timeline, machine_)),
+      interconnect_(engine_, machine_, fidelity, trace()) {}
+
+Path Hardware::path(DeviceId from, DeviceId to, std::uint64_t stream) {
+  route_.clear();
+  if (from != to) routes_.append(from, to, stream, route_);
+  return PathBuilder(machine_, from).follow(route_).end_at(to);
+}
+
+Path Hardware::path(DeviceId from, DeviceId from_port, DeviceId to_port, DeviceId to,
+                    std::uint64_t stream) {
+  route_.clear();
+  if (from != from_port) routes_.append_inside(from, from_port, route_);
+  routes_.append_across(from_port, to_port, stream, route_);
+  if (to != to_port) routes_.append_inside(to_port, to, route_);
+  return PathBuilder(machine_, from).follow(route_).end_at(to);
+}
+
+void Hardware::enqueue(DeviceId gpu, std::string name, WorkQueue::Job work) {
+  if (!trace_) {
+    streams_[gpu].push(std::move(work));
+    return;
+  }
+  streams_[gpu].push([this, gpu, name = std::move(name), work = std::move(work)](Callback release) {
+    work([this, gpu, name, start = engine_.now(), release = std::move(release)] {
+      trace_->device_span(gpu, "stream", name, start, engine_.now());
+      release();
+    });
+  });
+}
+
+void Hardware::copy(const Buffer& from, const Buffer& to, int cores, Callback done) {
+  const auto is_gpu = [&](DeviceId device) {
+    return machine_.model(device).kind == DeviceKind::gpu;
+  };
+  if (!is_gpu(from.place) && !is_gpu(to.place)) {
+    const DeviceId host = routes_.host_of(from.place);
+    const CpuModel cpu = host == no_device ? CpuModel{} : machine_.model(host).cpu;
+    move(from, to, {.max_rate = cpu.copy_bandwidth * std::min(cores, cpu.cores)}, {},
+         std::move(done));
+    return;
+  }
+  const DeviceId owner = is_gpu(from.place) ? from.place : to.place;
+  const GpuModel& gpu = machine_.model(owner).gpu;
+  WorkQueue& engines = copy_engines_.try_emplace(owner, gpu.copy_engines).first->second;
+  engines.push([this, from, to, &gpu, done = std::move(done)](Callback release) {
+    engine_.after(gpu.copy_latency, [this, from, to, done, release = std::move(release)] {
+      move(from, to, {}, release, done);
+    });
+  });
+}
+
+void Hardware::move(const Buffer& from, const Buffer& to, const Traffic& traffic, Callback sent,
+                    Callback done) {
+  const Path way = path(from.place, to.place);
+  interconnect_.send(way, from.size, way.latency(from.size), traffic, std::move(sent),
+                     [to, payload = from.read(), done = std::move(done)] {
+                       to.write(payload);
+                       done();
+                     });
+}
+
+Duration Hardware::admit_message(DeviceId nic, Time ready) {
+  const Duration gap = period(machine_.model(nic).nic.message_rate);
+  if (gap == Duration(0)) return {};
+  Time& free = nic_free_[nic];
+  const Time start = std::max(ready, free);
+  free = start + gap;
+  return start - ready;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,105 @@
+#include "sim/devices/path.hpp"
+
+#include <algorithm>
+
+namespace fabricast {
+
+std::vector<Resource> resources_of(const Machine& machine) {
+  std::vector<Resource> resources;
+  resources.reserve(first_memory(machine) + machine.devices().size());
+  for (DirectionId direction = 0; direction < first_memory(machine); ++direction) {
+    resources.push_back(
+        {machine.capacity(direction), machine.link_model(direction).framing.weight()});
+  }
+  for (const Device& device : machine.devices())
+    resources.push_back({device.model->memory.bandwidth});
+  return resources;
+}
+
+Use Leg::use(Bytes size) const {
+  // An empty message runs as a flow of one byte that weighs its headers.
+  const Bytes wire = framing.wire_bytes(size) - (requests_only ? size : Bytes(0));
+  return {resource, strand, fraction * (wire / std::max(size, Bytes(1))) / efficiency,
+          requests_only ? 0 : fraction};
+}
+
+Use Leg::steady_use() const {
+  const double weight = framing.weight() - (requests_only ? 1 : 0);
+  return {resource, strand, fraction * weight / efficiency, requests_only ? 0 : fraction};
+}
+
+PathBuilder::PathBuilder(const Machine& machine, DeviceId from) : machine_(machine) {
+  path_.sender = from;
+  path_.legs.reserve(12);
+  add_memory(from);
+}
+
+PathBuilder& PathBuilder::follow(const Route& route, Bytes largest_packet) {
+  for (const Hop& hop : route) add_hop(hop, largest_packet);
+  return *this;
+}
+
+PathBuilder& PathBuilder::follow_read(const Route& route, Bytes largest_packet) {
+  for (const Hop& hop : route) {
+    add_hop(hop, largest_packet);
+    Leg requests = path_.legs.back();
+    requests.resource = reverse(hop.direction);
+    requests.requests_only = true;
+    path_.legs.push_back(requests);
+    path_.wire_latency += machine_.link_model(hop.direction).latency * hop.fraction;
+  }
+  return *this;
+}
+
+PathBuilder& PathBuilder::stage_in(DeviceId device) {
+  add_memory(device);  // Written,
+  add_memory(device);  // and read again.
+  path_.device_latency += machine_.model(device).memory.latency;
+  return *this;
+}
+
+Path PathBuilder::end_at(DeviceId to) {
+  const DeviceModel& target = machine_.model(to);
+  // The last hop counted the target's forwarding latency, but here the bytes stop.
+  const bool travelled = std::any_of(path_.legs.begin(), path_.legs.end(), [&](const Leg& leg) {
+    return leg.resource < first_memory(machine_);
+  });
+  if (travelled && target.kind != DeviceKind::nic) path_.wire_latency -= target.latency;
+  add_memory(to);
+  path_.device_latency += target.memory.latency;
+  if (path_.receiver == no_device) path_.receiver = to;
+  return std::move(path_);
+}
+
+void PathBuilder::add_hop(const Hop& hop, Bytes largest_packet) {
+  const LinkModel& link = machine_.link_model(hop.direction);
+  const DeviceId from = machine_.source(hop.direction);
+  const DeviceId to = machine_.target(hop.direction);
+  const DeviceModel& next = machine_.model(to);
+
+  Framing framing = link.framing;
+  if (largest_packet > Bytes(0))
+    framing.max_payload = std::min(framing.max_payload, largest_packet);
+  path_.legs.push_back({hop.direction, hop.strand, hop.fraction, framing});
+  path_.wire_latency += link.latency * hop.fraction;
+  (next.kind == DeviceKind::nic ? path_.device_latency : path_.wire_latency) +=
+      next.latency * hop.fraction;
+
+  if (machine_.node_of(from) == no_node || machine_.node_of(from) != machine_.node_of(to)) {
+    if (!path_.crosses_network) path_.sender = from;
+    path_.crosses_network = true;
+    path_.receiver = to;
+    path_.packet = link.framing.max_payload;
+  } else if (next.kind == DeviceKind::nic || machine_.model(from).kind == DeviceKind::nic) {
+    const Bandwidth goodput = machine_.capacity(hop.direction) / link.framing.weight();
+    path_.store_and_forward =
+        Bandwidth(1 / (1 / path_.store_and_forward.count() + 1 / goodput.count()));
+  }
+}
+
+void PathBuilder::add_memory(DeviceId device) {
+  if (machine_.model(device).memory.bandwidth == unlimited_bandwidth) return;
+  path_.legs.push_back({.resource = first_memory(machine_) + device});
+}
+
+}  // namespace fabricast

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "sim/fabric/fabric.hpp"
+#include "topologies/routing/routes.hpp"
+
+namespace fabricast {
+
+/// The fabric's resources are the directions of the links, by their ids, and then each device's
+/// memory.
+std::vector<Resource> resources_of(const Machine& machine);
+inline ResourceId first_memory(const Machine& machine) {
+  return static_cast<ResourceId>(2 * machine.links().size());
+}
+
+/// One resource of a path, and what a message costs there.
+struct Leg {
+  ResourceId resource = 0;
+  std::int32_t strand = Use::every_strand;
+  double fraction = 1;
+  Framing framing;
+  bool requests_only = false;  ///< The way back of a read, which carries one header a packet.
+  double efficiency = 1;  ///< The part of the resource's rate that this kind of traffic reaches.
+
+  [[nodiscard]] Use use(Bytes size) const;
+  /// For a message of many packets.
+  [[nodiscard]] Use steady_use() const;
+};
+
+/// Everything between one memory and another.
+struct Path {
+  std::vector<Leg> legs;
+  Duration wire_latency;    ///< Of links and of what forwards between them.
+  Duration device_latency;  ///< Of NICs, the target's memory and software on the way.
+  /// A NIC holds a whole packet before it sends it on, so the first one is serialised again.
+  Bandwidth store_and_forward = unlimited_bandwidth;
+  Bytes packet;
+  /// Where a timeline shows the message: the NICs when it crosses the network, else the two ends.
+  DeviceId sender = no_device;
+  DeviceId receiver = no_device;
+  bool crosses_network = false;
+
+  [[nodiscard]] Duration latency() const { return wire_latency + device_latency; }
+  [[nodiscard]] Duration latency(Bytes size) const {
+    return latency() + std::min(size, packet) / store_and_forward;
+  }
+};
+
+/// Assembles a path from routes, in the order in which the bytes travel.
+class PathBuilder {
+ public:
+  PathBuilder(const Machine& machine, DeviceId from);
+
+  /// `largest_packet`, if given, cuts packets shorter than the links would.
+  PathBuilder& follow(const Route& route, Bytes largest_packet = Bytes(0));
+  /// The same for bytes that the far end reads: its requests travel against them.
+  PathBuilder& follow_read(const Route& route, Bytes largest_packet);
+  /// The bytes rest in a buffer of this device on their way.
+  PathBuilder& stage_in(DeviceId device);
+  Path end_at(DeviceId to);
+
+ private:
+  void add_hop(const Hop& hop, Bytes largest_packet);
+  void add_memory(DeviceId device);
+
+  const Machine& machine_;
+  Path path_;
+};
+
+}  // namespace fabricast

@@ -1,0 +1,140 @@
+#include "sim/devices/usage.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace fabricast {
+namespace {
+
+constexpr double busy_enough_to_blame = 0.5;
+
+/// Totals one class and remembers its busiest member.
+struct ClassTotal {
+  double payload = 0;
+  double utilization = 0;
+  ResourceId busiest = -1;
+
+  void add(ResourceId resource, double bytes, double busy) {
+    payload += bytes;
+    if (busy > utilization) {
+      utilization = busy;
+      busiest = resource;
+    }
+  }
+};
+
+std::string describe_class(const Usage& usage) {
+  return fmt::format("{}{} ({})", usage.name, usage.is_memory ? "" : " links", usage.technology);
+}
+
+}  // namespace
+
+Meter::Meter(Hardware& hardware) : hardware_(&hardware), start_(hardware.engine().now()) {
+  const auto carried = hardware.interconnect().carried();
+  before_.assign(carried.begin(), carried.end());
+}
+
+Carried Meter::carried(ResourceId resource) const {
+  const Carried& now = hardware_->interconnect().carried()[resource];
+  return {now.payload - before_[resource].payload, now.wire - before_[resource].wire};
+}
+
+double Meter::utilization(ResourceId resource) const {
+  const double wire = carried(resource).wire;
+  if (wire <= 0) return 0;
+  const double possible =
+      hardware_->interconnect().resources()[resource].capacity.count() * in_seconds(elapsed());
+  // Rounded, so that links in symmetric positions tie and keep the order of their names.
+  return wire >= possible ? 1 : std::round(wire / possible * 1e9) / 1e9;
+}
+
+std::vector<Usage> Meter::link_classes() const {
+  const Machine& machine = hardware_->machine();
+  std::vector<ClassTotal> totals(machine.link_classes().size());
+  for (DirectionId direction = 0; direction < first_memory(machine); ++direction) {
+    totals[machine.links()[link_of(direction)].link_class].add(
+        direction, carried(direction).payload, utilization(direction));
+  }
+  std::vector<Usage> result;
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    const LinkClass& link_class = machine.link_classes()[i];
+    const ClassTotal& total = totals[i];
+    result.push_back({link_class.name, link_class.model.name, Bytes::nearest(total.payload),
+                      total.utilization,
+                      total.busiest < 0 ? "" : machine.direction_name(total.busiest)});
+  }
+  return result;
+}
+
+std::vector<Usage> Meter::memory_classes() const {
+  const Machine& machine = hardware_->machine();
+  std::map<DeviceKind, ClassTotal> totals;
+  for (DeviceId device = 0; device < std::ssize(machine.devices()); ++device) {
+    const ResourceId memory = first_memory(machine) + device;
+    if (const double busy = utilization(memory); busy > 0) {
+      totals[machine.model(device).kind].add(device, carried(memory).payload, busy);
+    }
+  }
+  std::vector<Usage> result;
+  for (const auto& [kind, total] : totals) {
+    const char* name = "host memory";
+    if (kind == DeviceKind::gpu) name = "GPU memory";
+    if (kind == DeviceKind::cxl_memory) name = "CXL memory";
+    result.push_back({name, machine.model(total.busiest).name, Bytes::nearest(total.payload),
+                      total.utilization, machine.name(total.busiest), true});
+  }
+  return result;
+}
+
+std::vector<Usage> Meter::classes() const {
+  std::vector<Usage> result = link_classes();
+  for (Usage& memory : memory_classes()) result.push_back(std::move(memory));
+  std::stable_sort(result.begin(), result.end(),
+                   [](const Usage& a, const Usage& b) { return a.utilization > b.utilization; });
+  return result;
+}
+
+std::vector<Usage> Meter::links(std::size_t limit) const {
+  const Machine& machine = hardware_->machine();
+  std::vector<std::pair<double, DirectionId>> ranked;
+  for (DirectionId direction = 0; direction < first_memory(machine); ++direction) {
+    if (carried(direction).wire > 0) ranked.emplace_back(-utilization(direction), direction);
+  }
+  const auto kept = static_cast<std::ptrdiff_t>(std::min(limit, ranked.size()));
+  std::partial_sort(ranked.begin(), ranked.begin() + kept, ranked.end());
+  std::vector<Usage> result;
+  for (const auto& [order, direction] : std::span(ranked).first(kept)) {
+    result.push_back({machine.direction_name(direction), machine.link_model(direction).name,
+                      Bytes::nearest(carried(direction).payload), utilization(direction)});
+  }
+  return result;
+}
+
+std::string bottleneck_name(std::span<const Usage> classes) {
+  if (classes.empty() || classes[0].utilization < busy_enough_to_blame) return "latency";
+  return fmt::format("{} ({})", classes[0].name, classes[0].technology);
+}
+
+std::string busiest_story(std::span<const Usage> classes) {
+  if (classes.empty() || classes[0].utilization == 0) return "No link carried anything.";
+  return fmt::format("Busiest: {}, {:.0f}%.", describe_class(classes[0]),
+                     100 * classes[0].utilization);
+}
+
+std::string bottleneck_story(std::span<const Usage> classes) {
+  if (classes.empty() || classes[0].utilization < busy_enough_to_blame)
+    return "latency and overheads. " + busiest_story(classes);
+  const Usage& top = classes[0];
+  std::string story = fmt::format("{}, {:.0f}% busy at {}.", describe_class(top),
+                                  100 * top.utilization, top.busiest);
+  if (classes.size() > 1 && classes[1].utilization >= 0.005) {
+    story += fmt::format(" Next: {}, {:.0f}%.", describe_class(classes[1]),
+                         100 * classes[1].utilization);
+  }
+  return story;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sim/devices/hardware.hpp"
+
+namespace fabricast {
+
+/// How busy a link direction or a memory was over some time, or the busiest of a class of them.
+struct Usage {
+  std::string name;
+  std::string technology;  ///< The catalog name of the link, or of the device with the memory.
+  Bytes bytes;             ///< Payload, in all the class's directions.
+  double utilization = 0;  ///< From 0 to 1, headers included; of a class, its busiest member's.
+  std::string busiest;     ///< Of a class: that member.
+  bool is_memory = false;
+};
+
+/// Measures the use of the machine from its construction until now.
+class Meter {
+ public:
+  explicit Meter(Hardware& hardware);
+
+  [[nodiscard]] Duration elapsed() const { return hardware_->engine().now() - start_; }
+  /// Every class of link, and each kind of memory that was used, busiest first.
+  [[nodiscard]] std::vector<Usage> classes() const;
+  /// At most `limit` of the directions that carried anything, busiest first.
+  [[nodiscard]] std::vector<Usage> links(std::size_t limit) const;
+  [[nodiscard]] Carried carried(ResourceId resource) const;
+
+ private:
+  [[nodiscard]] double utilization(ResourceId resource) const;
+  [[nodiscard]] std::vector<Usage> link_classes() const;
+  [[nodiscard]] std::vector<Usage> memory_classes() const;
+
+  Hardware* hardware_;
+  Time start_;
+  std::vector<Carried> before_;
+};
+
+/// "NIC to leaf (ib-ndr)" for the busiest class, or "latency" when nothing was even half busy.
+std::string bottleneck_name(std::span<const Usage> classes);
+/// "Busiest: NIC to leaf links (ib-ndr), 40%."
+std::string busiest_story(std::span<const Usage> classes);
+/// A sentence or two on the bottleneck, to follow "Bottleneck: ".
+std::string bottleneck_story(std::span<const Usage> classes);
+
+}  // namespace fabricast

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "sim/devices/interconnect.hpp"
+#include "sim/runtime/collectives/call.hpp"
+#include "sim/runtime/collectives/executor.hpp"
+
+namespace fabricast {
+
+enum class Detail { automatic, stepwise, folded };
+
+/// With `Detail::automatic`, a ring or tree of more messages than this is folded.
+inline constexpr double most_stepwise_messages = 20'000;
+
+/// How a library ran a collective.
+struct Choice {
+  Algorithm algorithm = Algorithm::automatic;
+  Protocol protocol = Protocol::automatic;  ///< Stays `automatic` where no GPU kernel is involved.
+  int channels = 0;
+  bool folded = false;
+  bool bound_by_blocks =
+      false;  ///< The kernel's thread blocks, and no link, took most of the time.
+  double messages = 0;
+};
+
+/// A whole schedule as one flow over all its edges.
+struct Fold {
+  std::span<const Use> uses;
+  double bytes = 0;  ///< On each edge.
+  Traffic traffic;
+  Duration alone;  ///< The whole time when nothing competes.
+  Duration tail;   ///< What follows the last byte on an edge that others have slowed.
+  Bytes sent;      ///< On all edges.
+};
+
+/// What to send, and what gives it its timing: either a carrier or a fold.
+struct Plan {
+  Choice choice;
+  std::unique_ptr<Schedule> schedule;
+  std::unique_ptr<Carrier> carrier;
+  std::optional<Fold> fold;
+  Duration before;  ///< From a member's start to its first step.
+  Duration after;   ///< From its last step to its end.
+};
+
+/// A library's knowledge of one communicator.
+class Planner {
+ public:
+  virtual ~Planner() = default;
+
+  /// Throws an InputError for an algorithm that cannot run here. The plan refers to the planner.
+  virtual Plan plan(const Call& call) = 0;
+};
+
+}  // namespace fabricast

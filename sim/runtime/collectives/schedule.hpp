@@ -1,0 +1,116 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "topologies/graph/machine.hpp"
+
+namespace fabricast {
+
+using LaneId = std::int32_t;
+
+/// A lane that belongs to no rank: a switch, or a GPU that only relays.
+inline constexpr int no_member = -1;
+
+/// Each rank has `data`, which most operations transform in place, and `output`. `scratch` is
+/// private to a lane.
+enum class Area : std::uint8_t { data, output, scratch };
+
+/// Consecutive elements.
+struct Range {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  Area area = Area::data;
+
+  /// Parts `from` up to `to` of `parts` nearly equal ones.
+  [[nodiscard]] Range parts(std::int64_t from, std::int64_t to, std::int64_t parts) const {
+    const auto start = [&](std::int64_t i) {
+      return count / parts * i + std::min(i, count % parts);
+    };
+    return {first + start(from), start(to) - start(from), area};
+  }
+  [[nodiscard]] Range part(std::int64_t index, std::int64_t of) const {
+    return parts(index, index + 1, of);
+  }
+  [[nodiscard]] Range in(Area other) const { return {first, count, other}; }
+};
+
+using Ranges = boost::container::small_vector<Range, 1>;
+
+/// One message of a step. Two lanes exchange at most one each way in a step.
+struct Exchange {
+  LaneId peer = 0;
+  Ranges ranges;        ///< Packed in this order.
+  bool reduce = false;  ///< Of a receive: combine with what is there, instead of replacing it.
+  int lag = 0;          ///< Of a send: how many steps earlier the peer's matching receive stands.
+
+  [[nodiscard]] std::int64_t count() const {
+    std::int64_t total = 0;
+    for (const Range& range : ranges) total += range.count;
+    return total;
+  }
+};
+
+struct LocalCopy {
+  Range from;
+  Range to;
+};
+
+/// A lane makes its copies, starts all the sends and receives, and waits for them all. What it
+/// sends is read before anything that it receives is stored, and receives are applied in order.
+struct Step {
+  std::vector<LocalCopy> copies;
+  std::vector<Exchange> sends;
+  std::vector<Exchange> receives;
+
+  void send(LaneId peer, Ranges ranges, int lag = 0) {
+    sends.push_back({peer, std::move(ranges), false, lag});
+  }
+  void receive(LaneId peer, Ranges ranges, bool reduce = false) {
+    receives.push_back({peer, std::move(ranges), reduce});
+  }
+  void clear() {
+    copies.clear();
+    sends.clear();
+    receives.clear();
+  }
+};
+
+/// The two ends of a message, and the way between them where the schedule has chosen one. An
+/// NVSwitch stands for all those of its node.
+struct Edge {
+  DeviceId from = no_device;
+  DeviceId to = no_device;
+  DeviceId from_port = no_device;
+  DeviceId to_port = no_device;
+  DirectionId cable = no_direction;  ///< The one network link of an edge at a network switch.
+  std::int32_t channel = 0;          ///< Each has its own queue pairs.
+
+  [[nodiscard]] Edge reversed() const {
+    return {to, from, to_port, from_port, cable == no_direction ? cable : reverse(cable), channel};
+  }
+};
+
+/// All that a collective algorithm is: lanes, each a sequence of steps, generated on demand.
+class Schedule {
+ public:
+  virtual ~Schedule() = default;
+
+  [[nodiscard]] virtual LaneId lanes() const = 0;
+  /// The member of the communicator whose buffers the lane uses, or `no_member`.
+  [[nodiscard]] virtual int member(LaneId lane) const = 0;
+  [[nodiscard]] virtual int steps(LaneId lane) const = 0;
+  /// Adds to an empty step.
+  virtual void fill(LaneId lane, int index, Step& step) const = 0;
+  [[nodiscard]] virtual Edge edge(LaneId from, LaneId to) const = 0;
+  /// Elements that a lane's scratch area must hold.
+  [[nodiscard]] virtual std::int64_t scratch() const { return 0; }
+  /// About how many messages it sends.
+  [[nodiscard]] virtual double messages() const = 0;
+  [[nodiscard]] virtual double messages_at_once() const { return lanes(); }
+};
+
+}  // namespace fabricast

@@ -1,0 +1,80 @@
+#include "sim/runtime/communicator.hpp"
+
+#include <fmt/core.h>
+
+#include "models/spec/error.hpp"
+#include "models/spec/quantity_text.hpp"
+
+namespace fabricast {
+namespace {
+
+std::string describe_call(const Call& call) {
+  return fmt::format("{} of {}", spec::name_of(operation_names, call.operation),
+                     spec::to_text(call.bytes()));
+}
+
+}  // namespace
+
+Communicator::Communicator(HostThreads& threads, std::vector<RankId> ranks, std::int64_t context,
+                           std::unique_ptr<Planner> planner, bool on_streams)
+    : threads_(threads),
+      ranks_(std::move(ranks)),
+      context_(context),
+      planner_(std::move(planner)),
+      on_streams_(on_streams),
+      calls_made_(ranks_.size()) {
+  for (int member = 0; member < size(); ++member) members_.emplace(ranks_[member], member);
+}
+
+Plan Communicator::plan(const Call& call) {
+  Plan plan = planner_->plan(call);
+  plan.choice.messages = plan.schedule->messages();
+  const bool too_many = plan.choice.messages > most_messages;
+  if (plan.fold || (!too_many && plan.schedule->messages_at_once() <= most_messages_at_once))
+    return plan;
+  throw InputError(
+      fmt::format("{} by {} on {} ranks takes {:.3g} messages, and the limit is {:.0e}{}; use "
+                  "fewer ranks, or an algorithm "
+                  "that takes fewer or that folds (nccl's rings and trees)",
+                  describe_call(call), spec::name_of(algorithm_names, plan.choice.algorithm),
+                  size(), plan.choice.messages, too_many ? most_messages : most_messages_at_once,
+                  too_many ? "" : " at once"));
+}
+
+CollectiveRun& Communicator::run_for(int member, const Call& call, bool real) {
+  const std::int64_t number = calls_made_[member]++;
+  if (const auto found = runs_.find(number); found != runs_.end()) {
+    const Call& first = found->second->call();
+    if (first.operation == call.operation && first.bytes() == call.bytes() &&
+        first.root == call.root)
+      return *found->second;
+    throw SimulationError(fmt::format(
+        "rank {} calls {} with root {}, but others called {} with root {}", ranks_[member],
+        describe_call(call), call.root, describe_call(first), first.root));
+  }
+  return *(runs_[number] = std::make_unique<CollectiveRun>(
+               threads_.hardware(), call, plan(call), size(), real,
+               [this, number] { bytes_sent_ += runs_.extract(number).mapped()->bytes_sent(); }));
+}
+
+void Communicator::join(int member, const Call& call, const MemberBuffers& buffers, Callback done) {
+  CollectiveRun& run = run_for(member, call, buffers.data.space != nullptr);
+  if (!on_streams_) {
+    run.join(member, buffers, std::move(done));
+    return;
+  }
+  threads_.hardware().enqueue(threads_.seat(ranks_[member]).gpu,
+                              std::string(spec::name_of(operation_names, call.operation)),
+                              [&run, member, buffers, done = std::move(done)](Callback release) {
+                                run.join(member, buffers, both(std::move(release), done));
+                              });
+}
+
+std::optional<RankId> Communicator::latecomer(int member) const {
+  for (int other = 0; other < size(); ++other) {
+    if (calls_made_[other] < calls_made_[member]) return ranks_[other];
+  }
+  return std::nullopt;
+}
+
+}  // namespace fabricast

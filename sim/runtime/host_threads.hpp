@@ -1,0 +1,35 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "sim/devices/hardware.hpp"
+#include "sim/runtime/seat.hpp"
+
+namespace fabricast {
+
+/// The ranks of one job on the machine, each with one host thread that does one thing at a time.
+class HostThreads {
+ public:
+  HostThreads(Hardware& hardware, std::vector<Seat> seats);
+
+  [[nodiscard]] Hardware& hardware() const { return hardware_; }
+  [[nodiscard]] std::span<const Seat> seats() const { return seats_; }
+  [[nodiscard]] const Seat& seat(RankId rank) const { return seats_[rank]; }
+  [[nodiscard]] const CpuModel& cpu(RankId rank) const;
+  /// Whether the rank runs on an endpoint, where software costs nothing.
+  [[nodiscard]] bool is_ideal(RankId rank) const;
+
+  /// Keeps the rank's thread busy for `cost`, once it is free.
+  void spend(RankId rank, Duration cost, Callback then);
+  /// A copy that holds the thread: a memcpy, or a GPU copy that is launched and waited for.
+  void copy_blocking(RankId rank, const Buffer& from, const Buffer& to, Callback then);
+
+ private:
+  Hardware& hardware_;
+  std::vector<Seat> seats_;
+  std::deque<WorkQueue> threads_;
+};
+
+}  // namespace fabricast

@@ -1,0 +1,60 @@
+#include "sim/runtime/job.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "sim/runtime/collectives/message_planner.hpp"
+#include "sim/runtime/nccl/kernel_planner.hpp"
+#include "sim/runtime/rank.hpp"
+
+namespace fabricast {
+
+Job::Job(Hardware& hardware, std::vector<Seat> seats, JobOptions options)
+    : options_(std::move(options)),
+      threads_(hardware, std::move(seats)),
+      rdma_(threads_),
+      messenger_(threads_, rdma_, options_.library.mpi, options_.gpudirect) {
+  if (!options_.gpudirect) options_.library.nccl.gpudirect_distance = DirectDistance::never;
+}
+
+Communicator& Job::world() {
+  if (world_ == nullptr) {
+    std::vector<RankId> all(size());
+    std::iota(all.begin(), all.end(), 0);
+    world_ = &subgroup(std::move(all));
+  }
+  return *world_;
+}
+
+Communicator& Job::subgroup(std::vector<RankId> ranks) {
+  const std::int64_t context = 2 * std::ssize(communicators_);
+  const bool by_kernels = options_.library.family == LibraryFamily::nccl;
+  std::unique_ptr<Planner> planner;
+  if (by_kernels) {
+    std::vector<DeviceId> gpus;
+    gpus.reserve(ranks.size());
+    for (const RankId rank : ranks) gpus.push_back(threads_.seat(rank).gpu);
+    planner =
+        make_kernel_planner(hardware(), options_.library.nccl, std::move(gpus), options_.detail);
+  } else {
+    planner = make_message_planner(threads_, messenger_, options_.library.mpi, ranks,
+                                   options_.memory, context + 1, options_.detail);
+  }
+  return communicators_.emplace_back(threads_, std::move(ranks), context, std::move(planner),
+                                     by_kernels);
+}
+
+void Job::launch(const Program& program) {
+  const auto shared = std::make_shared<Program>(program);
+  actors_.clear();
+  for (RankId id = 0; id < size(); ++id) {
+    actors_.push_back(
+        &hardware().engine().spawn(fmt::format("rank {}", id), [this, id, shared](Actor& actor) {
+          Rank rank(*this, id, actor);
+          (*shared)(rank);
+        }));
+  }
+}
+
+}  // namespace fabricast

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "sim/runtime/communicator.hpp"
+#include "sim/runtime/messenger.hpp"
+
+namespace fabricast {
+
+class Rank;
+
+struct JobOptions {
+  LibraryModel library;
+  MemoryKind memory = MemoryKind::host;  ///< Where the buffers of its collectives are.
+  bool gpudirect = true;
+  Detail detail = Detail::automatic;
+};
+
+/// Ranks that run one program with one library.
+class Job {
+ public:
+  using Program = std::function<void(Rank&)>;
+
+  Job(Hardware& hardware, std::vector<Seat> seats, JobOptions options);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  [[nodiscard]] int size() const { return static_cast<int>(threads_.seats().size()); }
+  [[nodiscard]] const JobOptions& options() const { return options_; }
+  [[nodiscard]] Hardware& hardware() const { return threads_.hardware(); }
+  HostThreads& threads() { return threads_; }
+  Rdma& rdma() { return rdma_; }
+  Messenger& messenger() { return messenger_; }
+
+  /// All its ranks.
+  Communicator& world();
+  /// A new communicator, which lives as long as the job.
+  Communicator& subgroup(std::vector<RankId> ranks);
+
+  /// Starts one actor a rank.
+  void launch(const Program& program);
+  [[nodiscard]] bool has_finished(RankId rank) const { return actors_[rank]->finished(); }
+
+ private:
+  friend class Rank;
+
+  JobOptions options_;
+  HostThreads threads_;
+  Rdma rdma_;
+  Messenger messenger_;
+  std::deque<Communicator> communicators_;
+  Communicator* world_ = nullptr;
+  std::vector<Actor*> actors_;
+  std::vector<Actor*> meeting_;
+};
+
+}  // namespace fabricast

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "models/libraries/library_model.hpp"
+#include "sim/runtime/mailbox.hpp"
+#include "sim/runtime/rdma.hpp"
+
+namespace fabricast {
+
+/// Tagged messages, as an MPI library sends them.
+///
+/// A small message is eager: it goes at once to a bounce buffer of the receiver's host, which
+/// copies it out when it matches. A large one sends only its envelope; when that matches, the
+/// receiver fetches the bytes and tells the sender. The places of the two buffers pick the way.
+class Messenger {
+ public:
+  Messenger(HostThreads& threads, Rdma& rdma, MpiModel model, bool gpudirect);
+
+  /// `sent` runs when the buffer may be reused.
+  void send(const Envelope& envelope, RankId target, const Buffer& buffer, Callback sent);
+  void receive(RankId rank, Receive receive);
+
+ private:
+  using MessagePointer = std::shared_ptr<Message>;
+  using MatchPointer = std::shared_ptr<Match>;
+
+  void send_eager(const MessagePointer& message);
+  void transmit_eager(const MessagePointer& message, const Buffer& from, Callback sent);
+  void arrive(const MessagePointer& message);
+  void matched(Match found);
+  void deliver_eager(const MatchPointer& match, Duration search, Callback done);
+  void fetch(const MatchPointer& match, Callback done);
+  void fetch_direct(const MatchPointer& match, Callback done);
+  void fetch_staged(const MatchPointer& match, Callback done);
+  void stage_chunk(const MatchPointer& match, Bytes offset, const Callback& chunk_done);
+  /// An empty message, by shared memory or the network.
+  void notify(RankId from, RankId to, Callback arrived);
+  void share_memory(RankId from, RankId to, Bytes size, Callback arrived);
+
+  [[nodiscard]] bool same_node(RankId a, RankId b) const;
+  [[nodiscard]] bool on_gpu(const Buffer& buffer) const;
+  [[nodiscard]] Buffer host_buffer(RankId rank, Bytes size, const Payload& memory) const;
+
+  HostThreads& threads_;
+  Hardware& hardware_;
+  Rdma& rdma_;
+  MpiModel model_;
+  bool gpudirect_;
+  std::vector<Mailbox> mailboxes_;
+};
+
+}  // namespace fabricast

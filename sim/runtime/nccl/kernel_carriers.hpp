@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "sim/runtime/collectives/executor.hpp"
+#include "sim/runtime/nccl/transport.hpp"
+
+namespace fabricast {
+
+/// The limits of a communicator's kernels: those of its slowest GPU.
+struct KernelLimits {
+  Duration kernel_latency;
+  Duration block_latency;
+  Bandwidth block_bandwidth = unlimited_bandwidth;
+  bool has_gpus = false;  ///< Otherwise the ranks are ideal endpoints.
+};
+
+/// For rings and trees. Every edge runs at the one pace in `traffic`, since a kernel passes each
+/// slice on as it arrives and so cannot outrun the slowest edge.
+std::unique_ptr<Carrier> pipeline_carrier(Hardware& hardware, Transport& transport,
+                                          const Schedule& schedule, const ProtocolModel& protocol,
+                                          const Traffic& traffic);
+
+/// The channels that NCCL gives to one send inside a node, of `at_once` that start together.
+int send_channels(const NcclModel& model, Bytes size, int members, int at_once);
+
+/// For the other schedules, which are groups of sends and receives.
+std::unique_ptr<Carrier> exchange_carrier(Hardware& hardware, Transport& transport,
+                                          const Schedule& schedule, const NcclModel& model,
+                                          const ProtocolModel& protocol,
+                                          const KernelLimits& limits);
+
+}  // namespace fabricast

@@ -1,0 +1,265 @@
+#include "sim/runtime/nccl/kernel_planner.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "sim/runtime/algorithms/table.hpp"
+#include "sim/runtime/nccl/kernel_carriers.hpp"
+#include "sim/runtime/nccl/profile.hpp"
+#include "sim/runtime/nccl/ring_search.hpp"
+
+namespace fabricast {
+namespace {
+
+/// In the order of `KernelPlanner::protocols_`, which then has multicast. The first wins a tie.
+constexpr std::array protocol_order{Protocol::simple, Protocol::ll128, Protocol::ll};
+constexpr std::size_t multicast_index = 3;
+
+KernelLimits limits_of(const Machine& machine, const std::vector<DeviceId>& devices) {
+  KernelLimits limits;
+  for (const DeviceId device : devices) {
+    const DeviceModel& model = machine.model(device);
+    if (model.kind != DeviceKind::gpu) continue;
+    limits = {std::max(limits.kernel_latency, model.gpu.kernel_latency),
+              std::max(limits.block_latency, model.gpu.block_latency),
+              std::min(limits.block_bandwidth, model.gpu.block_bandwidth), true};
+  }
+  return limits;
+}
+
+/// An algorithm's pipelines for one operation, and their profiles by the number in use.
+struct Candidate {
+  const AlgorithmEntry* entry = nullptr;
+  PipelinesPointer pipelines;
+  std::map<int, Profile> profiles;
+};
+
+/// One way to run a call, with its time on an idle machine.
+struct Estimate {
+  const Candidate* candidate = nullptr;
+  const Profile* profile = nullptr;
+  const ProtocolModel* protocol = nullptr;
+  Choice choice;
+  int used = 1;
+  Bytes chunk;
+  Fold fold;
+  Duration before;
+  Duration after;
+
+  [[nodiscard]] Duration total() const { return before + fold.alone + after; }
+};
+
+class KernelPlanner final : public Planner {
+ public:
+  KernelPlanner(Hardware& hardware, const NcclModel& model, std::vector<DeviceId> devices,
+                Detail detail)
+      : hardware_(hardware),
+        model_(model),
+        transport_(hardware, model_),
+        devices_(std::move(devices)),
+        limits_(limits_of(hardware.machine(), devices_)),
+        detail_(detail) {}
+
+  Plan plan(const Call& call) override {
+    const bool chooses = call.algorithm == Algorithm::automatic;
+    if (chooses && !has_output(call.operation))
+      return plan_pipelines(call, algorithms_for(call.operation));
+    const AlgorithmEntry& entry =
+        find_algorithm(chooses ? Algorithm::direct : call.algorithm, call.operation, true);
+    return entry.pipelines != nullptr ? plan_pipelines(call, {entry.algorithm})
+                                      : plan_exchanges(call, entry);
+  }
+
+ private:
+  const Layout& layout() {
+    if (!layout_) {
+      layout_ = limits_.has_gpus ? search_layout(hardware_, transport_, devices_,
+                                                 std::max(1, model_.max_channels / 2))
+                                 : layout_by_rank(devices_);
+    }
+    return *layout_;
+  }
+
+  std::vector<Algorithm> algorithms_for(Operation operation) {
+    std::vector algorithms{Algorithm::ring};
+    if (!reduces(operation) || !spreads(operation)) return algorithms;
+    algorithms.push_back(Algorithm::tree);
+    if (operation == Operation::barrier) return algorithms;
+    const std::vector<Chain>& nodes = layout().ways[0];
+    // NCCL leaves NVLS off for two GPUs a node, where a ring moves fewer bytes.
+    if (model_.nvls && devices_.size() > 2 * nodes.size() &&
+        has_nvls(layout(), hardware_.machine())) {
+      algorithms.push_back(nodes.size() == 1 ? Algorithm::nvls : Algorithm::nvls_tree);
+    }
+    if (model_.sharp && nodes.size() > 1) algorithms.push_back(Algorithm::sharp);
+    return algorithms;
+  }
+
+  Candidate& candidate(Algorithm algorithm, const Call& call) {
+    const auto key = std::tuple(algorithm, call.operation, call.root);
+    if (const auto found = candidates_.find(key); found != candidates_.end()) return found->second;
+    const AlgorithmEntry& entry = find_algorithm(algorithm, call.operation, true);
+    return candidates_[key] = {&entry,
+                               entry.pipelines({layout(), hardware_.machine(), hardware_.routes(),
+                                                call.operation, call.root})};
+  }
+
+  const Profile& profile(Candidate& candidate, int used) {
+    if (const auto found = candidate.profiles.find(used); found != candidate.profiles.end())
+      return found->second;
+    return candidate.profiles[used] = profile_of(*candidate.pipelines, used, protocols_, transport_,
+                                                 hardware_.interconnect().resources());
+  }
+
+  /// Enough blocks to fill each way, doubled as NCCL doubles them; a small buffer gets fewer.
+  int channels_for(const Call& call, const ProtocolModel& protocol) {
+    const double per_way =
+        2 * std::max(1.0, std::round(layout().way_bandwidth / limits_.block_bandwidth));
+    const double most =
+        std::min<double>(model_.max_channels, per_way * static_cast<double>(layout().ways.size()));
+    return static_cast<int>(std::clamp(call.bytes() / protocol.channel_bytes, 1.0, most));
+  }
+
+  /// A short chunk fills the pipeline sooner, and a long one pays less often for its flags.
+  static Bytes chunk_for(const ProtocolModel& protocol, double channel_bytes, int depth) {
+    const Bytes balanced = Bytes::nearest(
+        std::sqrt(channel_bytes * protocol.smallest_chunk.as_double() / std::max(1, depth)));
+    return std::min(std::max(balanced, protocol.smallest_chunk), protocol.chunk);
+  }
+
+  Estimate estimate(const Call& call, Candidate& candidate, std::size_t protocol_index) {
+    const Pipelines& pipelines = *candidate.pipelines;
+    const ProtocolModel& protocol = *protocols_.at(protocol_index);
+    const Algorithm algorithm = candidate.entry->algorithm;
+    const int channels = limits_.has_gpus ? channels_for(call, protocol) : pipelines.size();
+    const bool uses_all = channels >= pipelines.size() || !pipelines.may_drop_some();
+    const int used = uses_all ? pipelines.size()
+                              : static_cast<int>(std::bit_floor(static_cast<unsigned>(channels)));
+    const double width = std::max(1.0, static_cast<double>(channels) / used);
+
+    Estimate result{&candidate,
+                    &profile(candidate, used),
+                    &protocol,
+                    {.algorithm = algorithm, .channels = channels},
+                    used};
+    result.chunk =
+        chunk_for(protocol, call.bytes().as_double() / used / width, pipelines.depth()) * width;
+    const double share = limits_.has_gpus ? protocol.payload_share : 1;
+    const Bandwidth links = result.profile->rate * share;
+    const Bandwidth blocks =
+        candidate.entry->in_switches
+            ? unlimited_bandwidth
+            : limits_.block_bandwidth *
+                  (width * protocol.block_efficiency *
+                   (algorithm == Algorithm::tree ? model_.tree_efficiency : 1));
+    const Bandwidth pace = std::min(links, blocks);
+
+    const Pipelines::Pieces pieces = pipelines.pieces(call, used, result.chunk);
+    const double bytes = pieces.bytes * static_cast<double>(pieces.count);
+    const Duration drain = seconds(bytes / pace.count());
+    const Duration latency = result.profile->chain_latency[protocol_index];
+    const Duration rest = seconds(pieces.bytes * pieces.fill / pace.count()) + latency;
+    // A ring's slowed edge is busy to the end, while the others' latencies pass behind it.
+    const Duration tail = pieces.fill > 0 ? rest : latency / std::max(1, pipelines.depth());
+    result.fold = {result.profile->uses,
+                   bytes,
+                   {width, pace, share},
+                   drain + rest,
+                   tail,
+                   Bytes::nearest(bytes * static_cast<double>(result.profile->edges))};
+    result.before = limits_.kernel_latency + limits_.block_latency * protocol.setup_waits;
+    // The last piece is still to be copied from the channels' buffers to the user's.
+    if (result.profile->edges > 0)
+      result.after = std::min(Bytes::nearest(pieces.bytes), protocol.chunk * width) / blocks;
+    result.choice.bound_by_blocks = blocks < links * 0.9 && drain > result.total() / 2;
+    return result;
+  }
+
+  Estimate quickest(const Call& call, const std::vector<Algorithm>& algorithms) {
+    std::optional<Estimate> best;
+    const auto consider = [&](Estimate other, Protocol protocol) {
+      if (limits_.has_gpus) other.choice.protocol = protocol;
+      if (!best || other.total() < best->total()) best = other;
+    };
+    const bool forced = call.protocol != Protocol::automatic;
+    for (const Algorithm algorithm : algorithms) {
+      Candidate& each = candidate(algorithm, call);
+      if (each.entry->in_switches) {
+        if (!forced || call.protocol == Protocol::simple)
+          consider(estimate(call, each, multicast_index), Protocol::simple);
+        continue;
+      }
+      for (std::size_t index = 0; index < (limits_.has_gpus ? protocol_order.size() : 1); ++index) {
+        const Protocol protocol = protocol_order.at(index);
+        if (forced && limits_.has_gpus && protocol != call.protocol) continue;
+        const Estimate other = estimate(call, each, index);
+        if (forced || protocol != Protocol::ll128 || other.profile->allows_ll128)
+          consider(other, protocol);
+      }
+    }
+    if (!best)
+      throw InputError(
+          R"(switches reduce only with the protocol "Simple"; leave the protocol out)");
+    return *best;
+  }
+
+  Plan plan_pipelines(const Call& call, const std::vector<Algorithm>& algorithms) {
+    const Estimate best = quickest(call, algorithms);
+    Plan plan{.choice = best.choice,
+              .schedule = best.candidate->pipelines->schedule(call, best.used, best.chunk),
+              .before = best.before,
+              .after = best.after};
+    const bool wanted =
+        detail_ == Detail::folded ||
+        (detail_ == Detail::automatic && plan.schedule->messages() > most_stepwise_messages);
+    if (wanted && hardware_.interconnect().fidelity() == Fidelity::flow) {
+      plan.choice.folded = true;
+      plan.fold = best.fold;
+    } else {
+      plan.carrier = pipeline_carrier(hardware_, transport_, *plan.schedule, *best.protocol,
+                                      best.fold.traffic);
+    }
+    return plan;
+  }
+
+  Plan plan_exchanges(const Call& call, const AlgorithmEntry& entry) {
+    const int members = static_cast<int>(devices_.size());
+    const bool in_blocks =
+        call.operation != Operation::sendrecv &&
+        (entry.algorithm == Algorithm::direct || entry.algorithm == Algorithm::pairwise);
+    const Bytes send = in_blocks ? call.bytes() / members : call.bytes();
+    Protocol protocol = send <= model_.send_ll_limit ? Protocol::ll : Protocol::simple;
+    if (call.protocol != Protocol::automatic) protocol = call.protocol;
+
+    Plan plan{.choice = {entry.algorithm, limits_.has_gpus ? protocol : Protocol::automatic},
+              .schedule = entry.schedule(call, devices_)};
+    plan.carrier = exchange_carrier(hardware_, transport_, *plan.schedule, model_,
+                                    model_.of(protocol), limits_);
+    // The kernel for sends has no rings to set up, whatever its protocol.
+    plan.before = limits_.kernel_latency + limits_.block_latency * model_.ll.setup_waits;
+    return plan;
+  }
+
+  Hardware& hardware_;
+  NcclModel model_;
+  std::array<const ProtocolModel*, 4> protocols_{&model_.simple, &model_.ll128, &model_.ll,
+                                                 &model_.multicast};
+  Transport transport_;
+  std::vector<DeviceId> devices_;
+  KernelLimits limits_;
+  Detail detail_;
+  std::optional<Layout> layout_;
+  std::map<std::tuple<Algorithm, Operation, int>, Candidate> candidates_;
+};
+
+}  // namespace
+
+std::unique_ptr<Planner> make_kernel_planner(Hardware& hardware, const NcclModel& model,
+                                             std::vector<DeviceId> devices, Detail detail) {
+  return std::make_unique<KernelPlanner>(hardware, model, std::move(devices), detail);
+}
+
+}  // namespace fabricast

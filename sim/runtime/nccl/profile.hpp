@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/runtime/algorithms/pipelines.hpp"
+#include "sim/runtime/nccl/transport.hpp"
+
+namespace fabricast {
+
+/// What some pipelines ask of the machine, whatever the size of the buffer.
+struct Profile {
+  std::vector<Use> uses;  ///< For one byte on every edge; each resource appears once.
+  Bandwidth rate = unlimited_bandwidth;  ///< Of each edge, when all run and nothing else does.
+  std::int64_t edges = 0;
+  bool allows_ll128 = true;             ///< It relies on stores of 128 bytes arriving whole.
+  std::vector<Duration> chain_latency;  ///< For each of the protocols that were asked about.
+};
+
+Profile profile_of(const Pipelines& pipelines, int used,
+                   std::span<const ProtocolModel* const> protocols, Transport& transport,
+                   std::span<const Resource> resources);
+
+}  // namespace fabricast

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+
+#include "sim/runtime/host_threads.hpp"
+
+namespace fabricast {
+
+/// A reliable connection between two ranks on different nodes, over one NIC of each.
+struct QueuePair {
+  RankId local = 0;
+  RankId remote = 0;
+  DeviceId local_port = no_device;
+  DeviceId remote_port = no_device;
+
+  [[nodiscard]] QueuePair reversed() const { return {remote, local, remote_port, local_port}; }
+  auto operator<=>(const QueuePair&) const = default;
+};
+
+/// What NICs do for their hosts. Each call starts once the host has paid `post_cost`. A queue
+/// pair's transfers leave in order; its notices overtake them.
+class Rdma {
+ public:
+  explicit Rdma(HostThreads& threads) : threads_(threads), hardware_(threads.hardware()) {}
+
+  /// Over each rank's own NIC. `rail` counts on from there through the NICs of its socket.
+  QueuePair connect(RankId local, RankId remote, int rail = 0);
+  int rails_of(RankId rank);
+  /// Host time to hand one work request to the NIC.
+  [[nodiscard]] Duration post_cost(const QueuePair& pair) const;
+
+  /// Writes a local buffer into a remote one. `sent` may be empty.
+  void put(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback sent,
+           Callback arrived);
+  /// Reads a remote buffer into a local one.
+  void get(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback arrived);
+  /// A message of headers alone, to the remote host.
+  void notify(const QueuePair& pair, Callback arrived);
+
+ private:
+  DeviceId port_of(RankId rank, int rail);
+  void stream(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback sent,
+              Callback arrived);
+  [[nodiscard]] Duration doorbell(const QueuePair& pair);
+  [[nodiscard]] static std::uint64_t stream_id(const QueuePair& pair);
+
+  HostThreads& threads_;
+  Hardware& hardware_;
+  std::map<QueuePair, WorkQueue> send_queues_;
+};
+
+}  // namespace fabricast

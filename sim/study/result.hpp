@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/spec/value.hpp"
+#include "sim/devices/usage.hpp"
+#include "sim/workloads/table.hpp"
+
+namespace fabricast {
+
+/// All that one run found. It holds no host time, date or absolute path.
+struct Result {
+  std::string name;
+  spec::Value scenario;
+  std::map<std::string, std::string> file_hashes;
+  std::string setting;  ///< "32 GPUs, fat tree of 2 tiers, ib-ndr"
+  Duration time;
+  Table table;
+  std::string bottleneck;
+  std::vector<Usage> classes;  ///< Of links and of memories, busiest first.
+  std::vector<Usage> links;
+  std::vector<std::string> notes;
+
+  /// Rows whose payload ran and was wrong.
+  [[nodiscard]] std::size_t wrong_payloads() const;
+};
+
+std::string_view product_version();
+
+using TextSink = std::function<void(std::string_view)>;
+
+/// Writes one JSON document piece by piece, so that millions of rows need no second copy.
+void write_json(const Result& result, const TextSink& sink);
+
+/// As JSON text on one line, or indented; bytes that are not UTF-8 are replaced.
+std::string json_text(const spec::Json& json, int indent = -1);
+
+}  // namespace fabricast

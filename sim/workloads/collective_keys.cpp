@@ -1,0 +1,83 @@
+#include "sim/workloads/collective_keys.hpp"
+
+#include <fmt/core.h>
+
+#include "sim/workloads/placement.hpp"
+
+namespace fabricast {
+
+void Subgroups::describe(spec::Fields& fields) {
+  fields.add("size", size, "Ranks in each group").required().at_least(1).at_most(most_ranks);
+  fields.add("stride", stride, "From one rank of a group to its next")
+      .at_least(1)
+      .at_most(most_ranks);
+}
+
+std::vector<std::vector<RankId>> Subgroups::split(int ranks, const spec::Value& place) const {
+  const std::int64_t span = std::int64_t{size} * stride;
+  if (ranks % span != 0) {
+    place.fail(
+        fmt::format("{} ranks do not divide into groups of {} that are {} apart; make size times "
+                    "stride a divisor of {}",
+                    ranks, size, stride, ranks));
+  }
+  std::vector<std::vector<RankId>> groups(ranks / size);
+  for (RankId rank = 0; rank < ranks; ++rank)
+    groups[rank / span * stride + rank % stride].push_back(rank);
+  return groups;
+}
+
+void CollectiveKeys::describe(spec::Fields& fields) {
+  fields.add("library", library, "By default `nccl` where there are GPUs, and else `mpi`")
+      .section("library");
+  fields.add("operation", call.operation, operation_names, "The collective");
+  fields.add("algorithm", call.algorithm, algorithm_names, "`auto` leaves it to the library");
+  fields.add("protocol", call.protocol, protocol_names, "NCCL's protocol");
+  fields.add("datatype", call.reduction.datatype, kernels::datatype_names,
+             "The type of the elements");
+  fields.add("reduction", call.reduction.op, kernels::operator_names, "How operands are combined");
+  fields.add("root", call.root, "Of a broadcast or a reduce, counted within its group").at_least(0);
+  fields.add("memory", memory, memory_names,
+             "Where the buffers are: by default `gpu` for NCCL and `host` for MPI");
+  fields.add("gpudirect", gpudirect, "Whether NICs may address GPU memory");
+  fields.add("subgroups", subgroups, "Splits the ranks into groups that all run it at once");
+}
+
+JobOptions CollectiveKeys::job_options(const Stage& stage, const spec::Value& workload) const {
+  const bool on_gpus = memory != MemoryKind::host && has_gpus(stage.hardware.machine());
+  JobOptions options{read_library(stage.parts, library, on_gpus ? "nccl" : "mpi"), MemoryKind::host,
+                     gpudirect, stage.settings.detail};
+  const LibraryFamily family = options.library.family;
+  options.memory =
+      memory.value_or(family == LibraryFamily::nccl ? MemoryKind::gpu : MemoryKind::host);
+  if (family == LibraryFamily::verbs)
+    library.fail(R"(verbs has no collectives; use "nccl" or "mpi")");
+  if (family == LibraryFamily::nccl && options.memory == MemoryKind::host) {
+    workload["memory"].fail(R"(NCCL works on GPU memory; use "gpu", or "library": "mpi")");
+  }
+  if (family == LibraryFamily::mpi && call.protocol != Protocol::automatic) {
+    workload["protocol"].fail("only NCCL has these protocols; leave it out");
+  }
+  return options;
+}
+
+Call CollectiveKeys::call_for(Bytes size, int members) const {
+  Call sized = call;
+  if (call.operation == Operation::barrier) {
+    sized.reduction = {kernels::Datatype::uint8, kernels::Operator::max};
+    sized.count = 1;
+    return sized;
+  }
+  const int blocks = has_blocks(call.operation) ? members : 1;
+  sized.count =
+      ceil_div(ceil_div(size, kernels::size_of(call.reduction.datatype)), blocks) * blocks;
+  return sized;
+}
+
+double bus_factor(Operation operation, int members) {
+  const double others = (members - 1.0) / members;
+  if (operation == Operation::allreduce) return 2 * others;
+  return has_blocks(operation) ? others : 1;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "sim/runtime/job.hpp"
+#include "sim/workloads/workload.hpp"
+
+namespace fabricast {
+
+inline constexpr Bytes largest_message = gibibytes(std::int64_t{1} << 20);
+
+/// Equal groups of ranks that each run the collective, all at once.
+struct Subgroups {
+  int size = 1;
+  int stride = 1;
+
+  void describe(spec::Fields& fields);
+  /// Fails at `place` unless the ranks divide into such groups.
+  [[nodiscard]] std::vector<std::vector<RankId>> split(int ranks, const spec::Value& place) const;
+};
+
+/// The keys that say which collective is run, and by what.
+struct CollectiveKeys {
+  spec::Value library;
+  Call call;  ///< But for its count.
+  std::optional<MemoryKind> memory;
+  bool gpudirect = true;
+  std::optional<Subgroups> subgroups;
+
+  void describe(spec::Fields& fields);
+  /// Fails at a key of `workload` that does not suit the others.
+  [[nodiscard]] JobOptions job_options(const Stage& stage, const spec::Value& workload) const;
+  /// Rounds up to whole elements, and to equal blocks where the operation has them.
+  [[nodiscard]] Call call_for(Bytes size, int members) const;
+};
+
+/// Bus bandwidth over algorithm bandwidth, as nccl-tests defines it.
+double bus_factor(Operation operation, int members);
+
+}  // namespace fabricast

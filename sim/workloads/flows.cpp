@@ -1,0 +1,119 @@
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "sim/devices/usage.hpp"
+#include "sim/workloads/flow_list.hpp"
+#include "sim/workloads/kinds.hpp"
+#include "sim/workloads/placement.hpp"
+
+namespace fabricast {
+namespace {
+
+class FlowsWorkload final : public Workload {
+ public:
+  void describe(spec::Fields& fields) override {
+    list_.describe(fields);
+    placement_.describe(fields);
+  }
+
+  void prepare(const Stage& stage, const spec::Value& value) override {
+    hardware_ = &stage.hardware;
+    place_ = value;
+    orders_ = list_.read(stage, placement_.seats(stage, value, false), value);
+  }
+
+  void check() override {
+    for (std::int32_t flow = 0; flow < std::ssize(orders_); ++flow) path_of(flow);
+  }
+
+  void start() override {
+    meter_.emplace(*hardware_);
+    origin_ = hardware_->engine().now();
+    states_.resize(orders_.size());
+    for (auto flow = static_cast<std::int32_t>(orders_.size()) - 1; flow >= 0; --flow) {
+      const std::int32_t before = orders_[flow].after;
+      if (before != FlowOrder::no_flow)
+        states_[flow].next_follower = std::exchange(states_[before].first_follower, flow);
+    }
+    for (std::int32_t flow = 0; flow < std::ssize(orders_); ++flow) {
+      if (orders_[flow].after == FlowOrder::no_flow) release(flow);
+    }
+  }
+
+  Findings findings() override {
+    Table table({{"from", "from"},
+                 {"to", "to"},
+                 {"bytes", "size"},
+                 {"start_us", "start"},
+                 {"end_us", "end"}});
+    table.reserve(orders_.size());
+    for (std::size_t flow = 0; flow < orders_.size(); ++flow) {
+      const FlowOrder& order = orders_[flow];
+      table.add_row({cell_of(order.from), cell_of(order.to), order.size.count(),
+                     in_us(states_[flow].start.since_start()),
+                     in_us(states_[flow].end.since_start())});
+    }
+    return {std::move(table), counted(std::ssize(orders_), "flow"),
+            "Bottleneck: " + bottleneck_story(meter_->classes())};
+  }
+
+ private:
+  struct State {
+    Time start;
+    Time end;
+    std::int32_t first_follower = FlowOrder::no_flow;
+    std::int32_t next_follower = FlowOrder::no_flow;  ///< Of the flow that it follows.
+  };
+
+  [[nodiscard]] Cell cell_of(const FlowEnd& end) const {
+    return end.rank < 0 ? Cell(hardware_->machine().name(end.device))
+                        : Cell(std::int64_t{end.rank});
+  }
+
+  Path path_of(std::int32_t flow) {
+    try {
+      return hardware_->path(orders_[flow].from.device, orders_[flow].to.device, flow);
+    } catch (const InputError& error) {
+      place_.fail(fmt::format("flow {}: {}", flow, error.what()));
+    }
+  }
+
+  void release(std::int32_t flow) {
+    Engine& engine = hardware_->engine();
+    const Time earliest = origin_ + orders_[flow].start;
+    if (earliest <= engine.now()) {
+      launch(flow);
+    } else {
+      engine.at(earliest, [this, flow] { launch(flow); });
+    }
+  }
+
+  void launch(std::int32_t flow) {
+    states_[flow].start = hardware_->engine().now();
+    const Path path = path_of(flow);
+    hardware_->interconnect().send(
+        path, orders_[flow].size, path.wire_latency, {}, {}, [this, flow] {
+          states_[flow].end = hardware_->engine().now();
+          for (std::int32_t next = states_[flow].first_follower; next != FlowOrder::no_flow;
+               next = states_[next].next_follower)
+            release(next);
+        });
+  }
+
+  FlowList list_;
+  Placement placement_;
+
+  Hardware* hardware_ = nullptr;
+  spec::Value place_;
+  std::vector<FlowOrder> orders_;
+  std::vector<State> states_;
+  Time origin_;
+  std::optional<Meter> meter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> flows_workload() { return std::make_unique<FlowsWorkload>(); }
+
+}  // namespace fabricast

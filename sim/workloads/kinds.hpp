@@ -1,0 +1,16 @@
+#pragma once
+
+#include "sim/workloads/workload.hpp"
+
+namespace fabricast {
+
+std::unique_ptr<Workload> collective_workload();
+std::unique_ptr<Workload> copy_workload();
+std::unique_ptr<Workload> flows_workload();
+std::unique_ptr<Workload> gemm_workload();
+std::unique_ptr<Workload> p2p_workload();
+
+/// The keys of one item of `flows`.
+spec::Section flow_section();
+
+}  // namespace fabricast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "models/spec/fields.hpp"
+#include "sim/runtime/collectives/plan.hpp"
+
+namespace fabricast {
+
+enum class PayloadMode { automatic, real, none };
+
+inline constexpr Bytes most_payload_memory = gibibytes(8);
+/// A folded collective's payload is replayed message by message, so `auto` also counts those.
+inline constexpr double most_replayed_messages = 500'000;
+
+/// A scenario's `simulation`.
+struct Settings {
+  Fidelity fidelity = Fidelity::flow;
+  PayloadMode payload = PayloadMode::automatic;
+  Bytes payload_budget = mebibytes(256);
+  Detail detail = Detail::automatic;
+  std::uint64_t seed = 1;
+
+  void describe(spec::Fields& fields);
+};
+
+}  // namespace fabricast

@@ -1,0 +1,67 @@
+#include "sim/workloads/workload.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "sim/workloads/kinds.hpp"
+
+namespace fabricast {
+namespace {
+
+struct Kind {
+  std::string_view name;
+  std::unique_ptr<Workload> (*make)();
+  std::string_view help;
+};
+
+constexpr auto kinds = std::to_array<Kind>({
+    {"collective", collective_workload,
+     "One collective at each size, timed as nccl-tests times it."},
+    {"p2p", p2p_workload,
+     "Latency or bandwidth between two ranks, as in the OSU benchmarks and perftest."},
+    {"copy", copy_workload, "Copies between the memories of one node."},
+    {"flows", flows_workload, "Bare transfers, with no software or device overhead."},
+    {"gemm", gemm_workload, "Matrix products on one GPU, called as cuBLAS is."},
+});
+
+void describe_kind(spec::Fields& fields, Workload& workload) {
+  std::string kind;
+  fields.add("kind", kind, "What the machine does").required();
+  workload.describe(fields);
+}
+
+}  // namespace
+
+void Stage::note(std::string text) const {
+  if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(std::move(text));
+}
+
+std::unique_ptr<Workload> make_workload(const spec::Value& value, const Stage& stage) {
+  if (!value.is_object())
+    value.fail_expecting(R"(a workload, such as {"kind": "collective", "sizes": "1 MiB"})");
+  std::vector<std::string> names;
+  names.reserve(kinds.size());
+  for (const Kind& kind : kinds) names.emplace_back(kind.name);
+  std::unique_ptr<Workload> workload = kinds.at(spec::choose(value["kind"], names, "kind")).make();
+  spec::read_fields(value, [&](spec::Fields& fields) { describe_kind(fields, *workload); });
+  workload->prepare(stage, value);
+  return workload;
+}
+
+std::vector<spec::Section> workload_sections() {
+  spec::Section section{"workload", "Workload", "What the machine does."};
+  for (const Kind& kind : kinds) {
+    section.variants.push_back(
+        {"kind", std::string(kind.name), std::string(kind.help),
+         [make = kind.make](spec::Fields& fields) { describe_kind(fields, *make()); }});
+  }
+  return {section, flow_section()};
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace fabricast

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "models/catalog/parts.hpp"
+#include "models/spec/reference.hpp"
+#include "sim/devices/hardware.hpp"
+#include "sim/workloads/input_files.hpp"
+#include "sim/workloads/settings.hpp"
+#include "sim/workloads/table.hpp"
+
+namespace fabricast {
+
+/// What a workload runs on. It outlives the workload.
+struct Stage {
+  const System& system;
+  Hardware& hardware;
+  const Parts& parts;
+  const Settings& settings;
+  InputFiles& files;
+  std::vector<std::string>& notes;
+
+  /// Adds a note unless it is there already.
+  void note(std::string text) const;
+};
+
+struct Findings {
+  Table table;
+  std::string who;         ///< "32 GPUs"
+  std::string bottleneck;  ///< A whole sentence or two.
+};
+
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  virtual void describe(spec::Fields& fields) = 0;
+  /// Checks the keys, which `value` locates, against the machine. Takes no simulated time.
+  virtual void prepare(const Stage& stage, const spec::Value& value) = 0;
+  /// Further checks that a run makes as it goes, for when there is to be no run.
+  virtual void check() {}
+  /// Starts actors or events at the present instant.
+  virtual void start() = 0;
+  /// Once the engine has run.
+  virtual Findings findings() = 0;
+};
+
+/// Reads a scenario's `workload`, and prepares it.
+std::unique_ptr<Workload> make_workload(const spec::Value& value, const Stage& stage);
+/// The keys of each kind. The first is "workload".
+std::vector<spec::Section> workload_sections();
+
+/// Runs `action`, and gives an InputError from it the place of `value`.
+template <class Action>
+auto at_place(const spec::Value& value, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    value.fail(error.what());
+  }
+}
+
+/// Zero for no time at all, which JSON can hold.
+inline double gigabytes_per_second_of(Bytes size, Duration time) {
+  return time > Duration(0) ? in_gigabytes_per_second(size / time) : 0;
+}
+
+/// "1 GPU", "32 GPUs".
+std::string counted(std::int64_t count, std::string_view noun);
+
+}  // namespace fabricast
