@@ -24,6 +24,8 @@ void describe_memory(spec::Fields& fields, MemoryModel& memory) {
 void describe_cpu(spec::Fields& fields, CpuModel& cpu) {
   add_count(fields, "cores", cpu.cores, "Cores in the socket");
   fields.add("copy_bandwidth", cpu.copy_bandwidth, "One core's memcpy; unlimited if left out");
+  fields.add("cache_bandwidth", cpu.cache_bandwidth,
+             "The same between buffers in its own cache; copy_bandwidth if left out");
   fields.add("reduce_bandwidth", cpu.reduce_bandwidth,
              "Result bytes a second of one core's a += b; unlimited if left out");
 }
@@ -66,9 +68,21 @@ void describe_nic(spec::Fields& fields, NicModel& nic, spec::Value& link) {
   fields.add("link", link, "The port's own link, which the network may replace").section("link");
   add_time(fields, "post_cost", nic.post_cost,
            "Host time to write one work request and ring the doorbell");
+  add_time(fields, "driver_cost", nic.driver_cost,
+           "What the verbs driver adds to post_cost; MPI goes around the driver");
+  add_time(fields, "plugin_cost", nic.plugin_cost,
+           "What its software adds to each message of NCCL's proxy thread");
   fields.add("message_rate", nic.message_rate, "Messages a second; unlimited if left out");
   fields.add("inline_limit", nic.inline_limit,
              "Payloads up to this size ride in the work request and need no DMA read");
+  fields.add("inline_bandwidth", nic.inline_bandwidth,
+             "The rate of the core's stores that carry such payloads; unlimited if left out");
+  add_time(fields, "fetch_latency", nic.fetch_latency,
+           "The time to start a DMA read, besides the way to memory and back");
+  add_time(fields, "transit_latency", nic.transit_latency,
+           "What it adds, in place of latency, when it forwards from one network link to another");
+  fields.add("matches_tags", nic.matches_tags,
+             "Whether MPI leaves tag matching and rendezvous to it by default");
 }
 
 }  // namespace

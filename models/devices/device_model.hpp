@@ -41,8 +41,9 @@ struct MemoryModel {
 struct CpuModel {
   int cores = 1;
   Bandwidth copy_bandwidth = unlimited_bandwidth;  ///< One core's memcpy.
-  Bandwidth reduce_bandwidth =
-      unlimited_bandwidth;  ///< Result bytes a second of one core's a += b.
+  std::optional<Bandwidth> cache_bandwidth;  ///< The same between buffers in its own cache.
+  /// Result bytes a second of one core's a += b.
+  Bandwidth reduce_bandwidth = unlimited_bandwidth;
 };
 
 struct GpuModel {
@@ -70,8 +71,14 @@ struct SwitchModel {
 struct NicModel {
   std::optional<LinkModel> link;  ///< The port's own link, which the network may replace.
   Duration post_cost;             ///< Host time to write one work request and ring the doorbell.
+  Duration driver_cost;  ///< What the verbs driver adds to that; MPI goes around the driver.
+  Duration plugin_cost;  ///< What its software adds to each message of NCCL's proxy thread.
   Frequency message_rate = unlimited_frequency;
   Bytes inline_limit;  ///< Payloads up to this size ride in the work request and need no DMA read.
+  Bandwidth inline_bandwidth = unlimited_bandwidth;  ///< Of the core's stores that carry them.
+  Duration fetch_latency;    ///< To start a DMA read, besides the way to memory and back.
+  Duration transit_latency;  ///< From one network link to another, in place of `latency`.
+  bool matches_tags = false;  ///< Whether MPI leaves matching and rendezvous to it by default.
 };
 
 /// Any part that links join. Only the members that belong to `kind` are declared and read.

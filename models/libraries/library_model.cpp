@@ -7,7 +7,7 @@ constexpr auto family_names = std::to_array<spec::Named<LibraryFamily>>(
     {{"mpi", LibraryFamily::mpi}, {"nccl", LibraryFamily::nccl}, {"verbs", LibraryFamily::verbs}});
 
 constexpr auto matching_names = std::to_array<spec::Named<TagMatching>>(
-    {{"host", TagMatching::host}, {"nic", TagMatching::nic}});
+    {{"auto", TagMatching::automatic}, {"host", TagMatching::host}, {"nic", TagMatching::nic}});
 
 constexpr auto distance_names = std::to_array<spec::Named<DirectDistance>>({
     {"never", DirectDistance::never},
@@ -40,18 +40,27 @@ void MpiModel::describe(spec::Fields& fields) {
   fields.add("match_cost", match_cost,
              "Host time for each queue entry that tag matching passes over");
   fields.add("tag_matching", tag_matching, matching_names,
-             "With nic, an expected message needs no search, copy or reply by the host");
+             "With nic, an expected message needs no search, copy or reply by the host; auto "
+             "follows the NIC's matches_tags");
   fields.add("eager_limit", eager_limit,
              "Larger messages wait for their receive and then move without a copy");
+  fields.add("bounce_overhead", bounce_overhead,
+             "Host time to take a registered buffer for an eager message too large to go inline");
   fields.add("rendezvous_overhead", rendezvous_overhead,
              "Host time to look up a registration and start the read");
   fields.add("shared_memory_latency", shared_memory_latency,
              "What a queue between two cores adds to memory latency");
+  fields.add("shared_memory_bandwidth", shared_memory_bandwidth,
+             "The most that a core copies into or out of such a queue; unlimited if left out");
   fields.add("rails", rails, "NICs that one message from host memory may use")
       .at_least(1)
       .at_most(64);
   fields.add("rail_threshold", rail_threshold, "The smallest message that is split over rails");
   fields.add("gdrcopy", gdrcopy, "Whether the host stores eager messages straight into GPU memory");
+  fields.add("gdrcopy_overhead", gdrcopy_overhead,
+             "Host time to find the mapping for those stores and to flush them");
+  fields.add("peer_copy_overhead", peer_copy_overhead,
+             "Host time to map a GPU buffer of another rank of the node and to track its copy");
   fields
       .add("staging_chunk", staging_chunk,
            "The unit in which GPU data is pipelined through the host")
@@ -84,6 +93,11 @@ void ProtocolModel::describe(spec::Fields& fields) {
       .at_most(100);
   fields.add("network_step", network_step,
              "What the two proxy threads add to a hop over the network");
+  fields
+      .add("network_share", network_share,
+           "The part of its pace that it keeps over a network, where the proxy thread checks flags")
+      .at_least(least_share)
+      .at_most(1);
   fields.add("channel_bytes", channel_bytes, "Another channel is used for each this many bytes")
       .at_least(Bytes(1));
   fields.add("chunk", chunk, "The largest unit that a channel hands over at once")
@@ -122,7 +136,9 @@ void NcclModel::describe(spec::Fields& fields) {
            "The part of a link's rate that a GPU reaches when it sends to several peers at once")
       .at_least(least_share)
       .at_most(1);
-  fields.add("proxy_cost", proxy_cost,
+  fields.add("message_cost", message_cost,
+             "The proxy thread's time for each chunk of a ring or tree");
+  fields.add("peer_cost", peer_cost,
              "The proxy thread's time for each network peer of such an exchange");
   fields.add("send_ll_limit", send_ll_limit, "The most that one channel of a send carries by LL");
   fields

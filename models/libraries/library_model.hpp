@@ -11,7 +11,7 @@
 
 namespace fabricast {
 
-enum class TagMatching { host, nic };
+enum class TagMatching { automatic, host, nic };
 
 /// "Use this algorithm for this operation, up to this size."
 struct AlgorithmRule {
@@ -27,13 +27,17 @@ struct MpiModel {
   Duration send_overhead;
   Duration receive_overhead;
   Duration match_cost;
-  TagMatching tag_matching = TagMatching::host;
+  TagMatching tag_matching = TagMatching::automatic;
   Bytes eager_limit = kibibytes(8);
+  Duration bounce_overhead;
   Duration rendezvous_overhead;
   Duration shared_memory_latency;
+  Bandwidth shared_memory_bandwidth = unlimited_bandwidth;
   int rails = 1;
   Bytes rail_threshold = kibibytes(256);
   bool gdrcopy = true;
+  Duration gdrcopy_overhead;
+  Duration peer_copy_overhead;
   Bytes staging_chunk = kibibytes(256);
   Bytes segment = kibibytes(128);
   std::vector<AlgorithmRule> algorithms;
@@ -49,6 +53,7 @@ struct ProtocolModel {
   double step_waits = 0;
   double round_trips = 0;
   Duration network_step;
+  double network_share = 1;
   Bytes channel_bytes = kibibytes(32);
   Bytes chunk = kibibytes(512);
   Bytes smallest_chunk = kibibytes(32);
@@ -70,7 +75,8 @@ struct NcclModel {
   double tree_efficiency = 1;
   double send_efficiency = 1;
   double exchange_efficiency = 1;
-  Duration proxy_cost;
+  Duration message_cost;
+  Duration peer_cost;
   Bytes send_ll_limit = kibibytes(16);
   Bytes send_channel_bytes = mebibytes(16);
   bool nvls = true;

@@ -35,6 +35,7 @@ class CollectiveWorkload final : public Workload {
 
   void prepare(const Stage& stage, const spec::Value& value) override {
     stage_ = &stage;
+    place_ = value;
     JobOptions options = keys_.job_options(stage, value);
     if (options.library.family != LibraryFamily::nccl && launch_ != HostLaunch::process) {
       value["launch"].fail("MPI has one process a rank; leave it out");
@@ -49,6 +50,14 @@ class CollectiveWorkload final : public Workload {
           R"(a size such as "1 MiB", a list, or a range such as {"from": "8 B", "to": "1 GiB"})");
     for (const Bytes size : sizes_.values) plan_row(size, value);
     time_launches();
+  }
+
+  /// Whether a node with gaps in its wiring will do depends on the pairs that the algorithm joins.
+  void check() override {
+    if (fully_wired(*stage_, job_->threads().seats(), job_->options().memory)) return;
+    for (Row& row : rows_) row.real = false;
+    start();
+    at_place(place_, [&] { stage_->hardware.engine().run(); });
   }
 
   void start() override {
@@ -124,7 +133,7 @@ class CollectiveWorkload final : public Workload {
   void time_launches() {
     const LibraryModel& library = job_->options().library;
     if (library.family != LibraryFamily::nccl) return;
-    int calls = keys_.call.operation == Operation::sendrecv ? 2 : 0;
+    int calls = keys_.call.operation == Operation::sendrecv ? 2 : 1;
     if (keys_.call.operation == Operation::alltoall) calls = 2 * members();
     std::map<std::int64_t, Duration> by_thread;
     for (const Seat& seat : job_->threads().seats()) {
@@ -180,7 +189,10 @@ class CollectiveWorkload final : public Workload {
       return {"host launch",
               "the host, which takes longer to launch the kernels than they take to run."};
     }
-    if (row.choice.bound_by_blocks) {
+    if (row.choice.kernel_limit == KernelLimit::proxy_thread) {
+      return {"proxy thread", "the host thread that feeds each NIC. " + busiest_story(classes)};
+    }
+    if (row.choice.kernel_limit == KernelLimit::thread_blocks) {
       return {"GPU thread blocks",
               fmt::format("the kernel's {}. {}", counted(row.choice.channels, "thread block"),
                           busiest_story(classes))};
@@ -217,6 +229,7 @@ class CollectiveWorkload final : public Workload {
   Placement placement_;
 
   const Stage* stage_ = nullptr;
+  spec::Value place_;
   std::optional<Job> job_;
   std::vector<Communicator*> groups_;
   std::vector<std::size_t> group_of_;

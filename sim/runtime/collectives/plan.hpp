@@ -15,14 +15,16 @@ enum class Detail { automatic, stepwise, folded };
 /// With `Detail::automatic`, a ring or tree of more messages than this is folded.
 inline constexpr double most_stepwise_messages = 20'000;
 
+/// What other than a link set the pace for most of a collective's time.
+enum class KernelLimit { none, thread_blocks, proxy_thread };
+
 /// How a library ran a collective.
 struct Choice {
   Algorithm algorithm = Algorithm::automatic;
   Protocol protocol = Protocol::automatic;  ///< Stays `automatic` where no GPU kernel is involved.
   int channels = 0;
   bool folded = false;
-  bool bound_by_blocks =
-      false;  ///< The kernel's thread blocks, and no link, took most of the time.
+  KernelLimit kernel_limit = KernelLimit::none;
   double messages = 0;
 };
 

@@ -100,7 +100,7 @@ class ExchangeCarrier final : public FabricCarrier {
   /// One thread serves a GPU's network peers in turn.
   Duration wait_for_proxy(LaneId lane) {
     const Time start = std::max(now(), proxy_free_[lane]);
-    proxy_free_[lane] = start + model_.proxy_cost;
+    proxy_free_[lane] = start + model_.peer_cost;
     return start - now();
   }
 

@@ -8,8 +8,8 @@
 
 #include "sim/runtime/algorithms/table.hpp"
 #include "sim/runtime/nccl/kernel_carriers.hpp"
-#include "sim/runtime/nccl/profile.hpp"
 #include "sim/runtime/nccl/ring_search.hpp"
+#include "sim/runtime/nccl/timing.hpp"
 
 namespace fabricast {
 namespace {
@@ -37,19 +37,11 @@ struct Candidate {
   std::map<int, Profile> profiles;
 };
 
-/// One way to run a call, with its time on an idle machine.
+/// One way to run a call.
 struct Estimate {
-  const Candidate* candidate = nullptr;
-  const Profile* profile = nullptr;
-  const ProtocolModel* protocol = nullptr;
+  Setup setup;
+  Timing timing;
   Choice choice;
-  int used = 1;
-  Bytes chunk;
-  Fold fold;
-  Duration before;
-  Duration after;
-
-  [[nodiscard]] Duration total() const { return before + fold.alone + after; }
 };
 
 class KernelPlanner final : public Planner {
@@ -123,13 +115,6 @@ class KernelPlanner final : public Planner {
     return static_cast<int>(std::clamp(call.bytes() / protocol.channel_bytes, 1.0, most));
   }
 
-  /// A short chunk fills the pipeline sooner, and a long one pays less often for its flags.
-  static Bytes chunk_for(const ProtocolModel& protocol, double channel_bytes, int depth) {
-    const Bytes balanced = Bytes::nearest(
-        std::sqrt(channel_bytes * protocol.smallest_chunk.as_double() / std::max(1, depth)));
-    return std::min(std::max(balanced, protocol.smallest_chunk), protocol.chunk);
-  }
-
   Estimate estimate(const Call& call, Candidate& candidate, std::size_t protocol_index) {
     const Pipelines& pipelines = *candidate.pipelines;
     const ProtocolModel& protocol = *protocols_.at(protocol_index);
@@ -138,51 +123,27 @@ class KernelPlanner final : public Planner {
     const bool uses_all = channels >= pipelines.size() || !pipelines.may_drop_some();
     const int used = uses_all ? pipelines.size()
                               : static_cast<int>(std::bit_floor(static_cast<unsigned>(channels)));
-    const double width = std::max(1.0, static_cast<double>(channels) / used);
-
-    Estimate result{&candidate,
-                    &profile(candidate, used),
-                    &protocol,
-                    {.algorithm = algorithm, .channels = channels},
-                    used};
-    result.chunk =
-        chunk_for(protocol, call.bytes().as_double() / used / width, pipelines.depth()) * width;
-    const double share = limits_.has_gpus ? protocol.payload_share : 1;
-    const Bandwidth links = result.profile->rate * share;
-    const Bandwidth blocks =
-        candidate.entry->in_switches
-            ? unlimited_bandwidth
-            : limits_.block_bandwidth *
-                  (width * protocol.block_efficiency *
-                   (algorithm == Algorithm::tree ? model_.tree_efficiency : 1));
-    const Bandwidth pace = std::min(links, blocks);
-
-    const Pipelines::Pieces pieces = pipelines.pieces(call, used, result.chunk);
-    const double bytes = pieces.bytes * static_cast<double>(pieces.count);
-    const Duration drain = seconds(bytes / pace.count());
-    const Duration latency = result.profile->chain_latency[protocol_index];
-    const Duration rest = seconds(pieces.bytes * pieces.fill / pace.count()) + latency;
-    // A ring's slowed edge is busy to the end, while the others' latencies pass behind it.
-    const Duration tail = pieces.fill > 0 ? rest : latency / std::max(1, pipelines.depth());
-    result.fold = {result.profile->uses,
-                   bytes,
-                   {width, pace, share},
-                   drain + rest,
-                   tail,
-                   Bytes::nearest(bytes * static_cast<double>(result.profile->edges))};
-    result.before = limits_.kernel_latency + limits_.block_latency * protocol.setup_waits;
-    // The last piece is still to be copied from the channels' buffers to the user's.
-    if (result.profile->edges > 0)
-      result.after = std::min(Bytes::nearest(pieces.bytes), protocol.chunk * width) / blocks;
-    result.choice.bound_by_blocks = blocks < links * 0.9 && drain > result.total() / 2;
-    return result;
+    const Profile& shape = profile(candidate, used);
+    Setup setup{&pipelines, &shape,
+                &protocol,  shape.chain_latency[protocol_index],
+                used,       std::max(1.0, static_cast<double>(channels) / used)};
+    // Where switches reduce, a GPU's blocks touch only its own part of the buffer.
+    if (!candidate.entry->in_switches) {
+      setup.block_rate =
+          limits_.block_bandwidth *
+          (protocol.block_efficiency * (algorithm == Algorithm::tree ? model_.tree_efficiency : 1));
+    }
+    const Timing timing = time_alone(call, setup, limits_);
+    return {setup,
+            timing,
+            {.algorithm = algorithm, .channels = channels, .kernel_limit = timing.limit}};
   }
 
   Estimate quickest(const Call& call, const std::vector<Algorithm>& algorithms) {
     std::optional<Estimate> best;
     const auto consider = [&](Estimate other, Protocol protocol) {
       if (limits_.has_gpus) other.choice.protocol = protocol;
-      if (!best || other.total() < best->total()) best = other;
+      if (!best || other.timing.total() < best->timing.total()) best = other;
     };
     const bool forced = call.protocol != Protocol::automatic;
     for (const Algorithm algorithm : algorithms) {
@@ -196,7 +157,7 @@ class KernelPlanner final : public Planner {
         const Protocol protocol = protocol_order.at(index);
         if (forced && limits_.has_gpus && protocol != call.protocol) continue;
         const Estimate other = estimate(call, each, index);
-        if (forced || protocol != Protocol::ll128 || other.profile->allows_ll128)
+        if (forced || protocol != Protocol::ll128 || other.setup.profile->allows_ll128)
           consider(other, protocol);
       }
     }
@@ -209,18 +170,18 @@ class KernelPlanner final : public Planner {
   Plan plan_pipelines(const Call& call, const std::vector<Algorithm>& algorithms) {
     const Estimate best = quickest(call, algorithms);
     Plan plan{.choice = best.choice,
-              .schedule = best.candidate->pipelines->schedule(call, best.used, best.chunk),
-              .before = best.before,
-              .after = best.after};
+              .schedule = best.setup.pipelines->schedule(call, best.setup.used, best.timing.chunk),
+              .before = best.timing.before,
+              .after = best.timing.after};
     const bool wanted =
         detail_ == Detail::folded ||
         (detail_ == Detail::automatic && plan.schedule->messages() > most_stepwise_messages);
     if (wanted && hardware_.interconnect().fidelity() == Fidelity::flow) {
       plan.choice.folded = true;
-      plan.fold = best.fold;
+      plan.fold = best.timing.fold;
     } else {
-      plan.carrier = pipeline_carrier(hardware_, transport_, *plan.schedule, *best.protocol,
-                                      best.fold.traffic);
+      plan.carrier = pipeline_carrier(hardware_, transport_, *plan.schedule, *best.setup.protocol,
+                                      best.timing.fold.traffic);
     }
     return plan;
   }

@@ -34,6 +34,7 @@ Profile profile_of(const Pipelines& pipelines, int used,
                    std::span<const Resource> resources) {
   Profile profile{.chain_latency = std::vector<Duration>(protocols.size())};
   UseTotals totals(profile.uses);
+  std::unordered_map<DeviceId, Duration> proxies;
   std::vector<Duration> latencies;  // By edge, and then by protocol.
   for (int index = 0; index < used; ++index) {
     latencies.clear();
@@ -41,6 +42,11 @@ Profile profile_of(const Pipelines& pipelines, int used,
       const Connection connection = transport.connect(edge);
       totals.add(connection.path);
       ++profile.edges;
+      if (connection.from_kernel && connection.path.crosses_network) {
+        profile.crosses_network = true;
+        profile.proxy_time =
+            std::max(profile.proxy_time, proxies[connection.path.sender] += connection.proxy_cost);
+      }
       if (connection.through_host || connection.over_pcie_alone) profile.allows_ll128 = false;
       for (const ProtocolModel* protocol : protocols)
         latencies.push_back(connection.latency(*protocol));

@@ -12,6 +12,9 @@ struct Profile {
   std::vector<Use> uses;  ///< For one byte on every edge; each resource appears once.
   Bandwidth rate = unlimited_bandwidth;  ///< Of each edge, when all run and nothing else does.
   std::int64_t edges = 0;
+  bool crosses_network = false;
+  Duration
+      proxy_time;  ///< Of the busiest NIC's proxy thread, for one message on each of its edges.
   bool allows_ll128 = true;             ///< It relies on stores of 128 bytes arriving whole.
   std::vector<Duration> chain_latency;  ///< For each of the protocols that were asked about.
 };

@@ -34,6 +34,8 @@ Connection Transport::connect(const Edge& edge) {
   }
   connection.from_kernel = kind(edge.from) == DeviceKind::gpu;
   connection.block_latency = machine_.model(edge.from).gpu.block_latency;
+  connection.proxy_cost =
+      model_.message_cost + machine_.model(connection.path.sender).nic.plugin_cost;
   return connection;
 }
 
@@ -125,19 +127,35 @@ bool Transport::leave(PathBuilder& builder, DeviceId gpu, DeviceId port) {
     if (holder == no_device) holder = gpu;  // A node with no host has nowhere else to put it.
   }
   if (holder != gpu) builder.follow(inside(gpu, holder), store_size(gpu)).stage_in(holder);
-  builder.follow(inside(holder, port));
+  const Route& route = inside(holder, port);
+  builder.follow(route, peer_packet(route));
   return kind(holder) == DeviceKind::cpu;
 }
 
 bool Transport::enter(PathBuilder& builder, DeviceId port, DeviceId gpu) {
   const DeviceId host = is_direct(gpu, port) ? no_device : routes_.host_of(port);
   if (host == no_device) {
-    builder.follow(inside(port, gpu));
+    const Route& route = inside(port, gpu);
+    builder.follow(route, peer_packet(route));
     return false;
   }
   builder.follow(inside(port, host)).stage_in(host);
   builder.follow_read(inside(host, gpu), store_size(gpu));
   return true;
+}
+
+/// A root complex cuts traffic between two PCIe devices into cache lines. NCCL says so of Intel's
+/// (src/graph/topo.h), and it is assumed of the others. Zero elsewhere.
+Bytes Transport::peer_packet(const Route& route) const {
+  constexpr Bytes cache_line(64);
+  if (route.empty() || cpus_on(route) == 0) return {};
+  const auto is_pcie_device = [&](DirectionId direction) {
+    return machine_.link_model(direction).family == LinkFamily::pcie &&
+           kind(machine_.source(direction)) != DeviceKind::cpu;
+  };
+  return is_pcie_device(route.front().direction) && is_pcie_device(reverse(route.back().direction))
+             ? cache_line
+             : Bytes(0);
 }
 
 Path Transport::to_port(DeviceId gpu, DeviceId port) {

@@ -12,6 +12,7 @@ namespace fabricast {
 struct Connection {
   Path path;
   Duration block_latency;  ///< Of the GPU whose kernel sends; zero when something else does.
+  Duration proxy_cost;     ///< Of each message, where a kernel sends over the network.
   bool from_kernel = false;
   bool through_host = false;  ///< Its bytes rest in host memory.
   bool over_pcie_alone = false;
@@ -53,6 +54,7 @@ class Transport {
   /// These two return whether the bytes rest in host memory.
   bool leave(PathBuilder& builder, DeviceId gpu, DeviceId port);
   bool enter(PathBuilder& builder, DeviceId port, DeviceId gpu);
+  [[nodiscard]] Bytes peer_packet(const Route& route) const;
   void slow_ports(Path& path) const;
 
   Hardware& hardware_;

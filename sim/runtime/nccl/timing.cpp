@@ -1,0 +1,75 @@
+#include "sim/runtime/nccl/timing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fabricast {
+namespace {
+
+/// A limit must be this far below the links' to be named as the bottleneck.
+constexpr double clearly_below = 0.9;
+
+Bytes within_chunk_limits(const ProtocolModel& protocol, double bytes) {
+  return std::min(std::max(Bytes::nearest(bytes), protocol.smallest_chunk), protocol.chunk);
+}
+
+/// A short chunk fills the pipeline sooner, and a long one pays less often for its flags.
+Bytes channel_chunk(const Call& call, const Setup& setup) {
+  const double channel_bytes = call.bytes().as_double() / setup.used / setup.width;
+  const double smallest = setup.protocol->smallest_chunk.as_double();
+  return within_chunk_limits(
+      *setup.protocol, std::sqrt(channel_bytes * smallest / std::max(1, setup.pipelines->depth())));
+}
+
+/// The rate of each edge, and what other than a link sets it.
+std::pair<Bandwidth, KernelLimit> pace_of(const Setup& setup, double payload_share, double piece) {
+  const Profile& profile = *setup.profile;
+  const Bandwidth links = profile.rate * payload_share;
+  const Bandwidth blocks = setup.block_rate * setup.width;
+  Bandwidth proxy = unlimited_bandwidth;
+  if (profile.crosses_network) proxy = links * setup.protocol->network_share;
+  if (profile.proxy_time > Duration(0))
+    proxy = std::min(
+        proxy, within_chunk_limits(*setup.protocol, piece / setup.width) / profile.proxy_time);
+  const Bandwidth pace = std::min({links, blocks, proxy});
+  if (pace >= links * clearly_below) return {pace, KernelLimit::none};
+  return {pace, pace == blocks ? KernelLimit::thread_blocks : KernelLimit::proxy_thread};
+}
+
+/// The last piece is still to be copied from the channels' buffers to the user's. An all-gather
+/// also copies its own block, which the wait for a network would hide.
+Duration unloading(const Call& call, const Setup& setup, Bytes piece) {
+  const bool copies_own = call.operation == Operation::allgather && !setup.profile->crosses_network;
+  const Bytes copied =
+      std::min(piece, setup.protocol->chunk * setup.width) + (copies_own ? piece : Bytes(0));
+  return setup.profile->edges == 0 ? Duration(0) : copied / (setup.block_rate * setup.width);
+}
+
+}  // namespace
+
+Timing time_alone(const Call& call, const Setup& setup, const KernelLimits& limits) {
+  Timing timing{channel_chunk(call, setup) * setup.width};
+  const Pipelines::Pieces pieces = setup.pipelines->pieces(call, setup.used, timing.chunk);
+  const double share = limits.has_gpus ? setup.protocol->payload_share : 1;
+  const auto [pace, limit] = pace_of(setup, share, pieces.bytes);
+
+  const double bytes = pieces.bytes * static_cast<double>(pieces.count);
+  const Duration drain = seconds(bytes / pace.count());
+  const Duration fill = seconds(pieces.bytes * pieces.fill / pace.count());
+  // A ring's slowed edge is busy to the end, while the others' latencies pass behind it.
+  const Duration tail = pieces.fill > 0
+                            ? fill + setup.chain_latency
+                            : setup.chain_latency / std::max(1, setup.pipelines->depth());
+  timing.fold = {.uses = setup.profile->uses,
+                 .bytes = bytes,
+                 .traffic = {setup.width, pace, share},
+                 .alone = drain + fill + setup.chain_latency,
+                 .tail = tail,
+                 .sent = Bytes::nearest(bytes * static_cast<double>(setup.profile->edges))};
+  timing.before = limits.kernel_latency + limits.block_latency * setup.protocol->setup_waits;
+  timing.after = unloading(call, setup, Bytes::nearest(pieces.bytes));
+  if (drain + fill > timing.total() / 2) timing.limit = limit;
+  return timing;
+}
+
+}  // namespace fabricast
