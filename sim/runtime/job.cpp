@@ -49,11 +49,12 @@ void Job::launch(const Program& program) {
   const auto shared = std::make_shared<Program>(program);
   actors_.clear();
   for (RankId id = 0; id < size(); ++id) {
-    actors_.push_back(
-        &hardware().engine().spawn(fmt::format("rank {}", id), [this, id, shared](Actor& actor) {
-          Rank rank(*this, id, actor);
-          (*shared)(rank);
-        }));
+    const std::string name = fmt::format("rank {}", id);
+    if (Trace* trace = hardware().trace()) trace->reserve_row(threads_.seat(id).device(), name);
+    actors_.push_back(&hardware().engine().spawn(name, [this, id, shared](Actor& actor) {
+      Rank rank(*this, id, actor);
+      (*shared)(rank);
+    }));
   }
 }
 

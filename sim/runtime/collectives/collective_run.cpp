@@ -49,6 +49,10 @@ void CollectiveRun::start_fold() {
   const Fold& fold = *plan_.fold;
   hardware_.interconnect().send_folded(
       fold.uses, fold.bytes, fold.traffic, [this, &engine, &fold, start = engine.now()] {
+        if (Trace* trace = hardware_.trace()) {
+          trace->fold(spec::name_of(operation_names, call_.operation), fold.uses, fold.bytes, start,
+                      engine.now());
+        }
         engine.at(std::max(start + fold.alone, engine.now() + fold.tail), [this] {
           if (real_) replay_untimed(*plan_.schedule, call_.reduction, buffers_);
           for (int member = 0; member < std::ssize(members_); ++member) finish_member(member);
