@@ -13,6 +13,18 @@ std::string describe_call(const Call& call) {
                      spec::to_text(call.bytes()));
 }
 
+std::string describe_arguments(const Call& call) {
+  return fmt::format("{} ({}, {}, root {})", describe_call(call),
+                     spec::name_of(kernels::datatype_names, call.reduction.datatype),
+                     spec::name_of(kernels::operator_names, call.reduction.op), call.root);
+}
+
+bool agree(const Call& a, const Call& b) {
+  if (a.operation != b.operation || a.bytes() != b.bytes() || a.root != b.root) return false;
+  return !reduces(a.operation) ||
+         (a.reduction.datatype == b.reduction.datatype && a.reduction.op == b.reduction.op);
+}
+
 }  // namespace
 
 Communicator::Communicator(HostThreads& threads, std::vector<RankId> ranks, std::int64_t context,
@@ -45,12 +57,9 @@ CollectiveRun& Communicator::run_for(int member, const Call& call, bool real) {
   const std::int64_t number = calls_made_[member]++;
   if (const auto found = runs_.find(number); found != runs_.end()) {
     const Call& first = found->second->call();
-    if (first.operation == call.operation && first.bytes() == call.bytes() &&
-        first.root == call.root)
-      return *found->second;
-    throw SimulationError(fmt::format(
-        "rank {} calls {} with root {}, but others called {} with root {}", ranks_[member],
-        describe_call(call), call.root, describe_call(first), first.root));
+    if (agree(first, call)) return *found->second;
+    throw SimulationError(fmt::format("rank {} calls {}, but others called {}", ranks_[member],
+                                      describe_arguments(call), describe_arguments(first)));
   }
   return *(runs_[number] = std::make_unique<CollectiveRun>(
                threads_.hardware(), call, plan(call), size(), real,
@@ -59,7 +68,8 @@ CollectiveRun& Communicator::run_for(int member, const Call& call, bool real) {
 
 void Communicator::join(int member, const Call& call, const MemberBuffers& buffers, Callback done) {
   CollectiveRun& run = run_for(member, call, buffers.data.space != nullptr);
-  if (!on_streams_) {
+  // Several ranks may share an ideal endpoint, and would wait for each other in one stream.
+  if (!on_streams_ || threads_.is_ideal(ranks_[member])) {
     run.join(member, buffers, std::move(done));
     return;
   }

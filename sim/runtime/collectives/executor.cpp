@@ -174,6 +174,7 @@ void replay_untimed(const Schedule& schedule, kernels::Reduction reduction,
   for (LaneId lane = 0; lane < schedule.lanes(); ++lane) executor.start(lane);
   carrier.drain(executor);
   if (unfinished != 0) throw std::logic_error("a schedule waits for a message that it never sends");
+  if (executor.has_unclaimed()) throw std::logic_error("a schedule sends what nobody receives");
 }
 
 }  // namespace fabricast

@@ -60,6 +60,8 @@ class Executor {
 
   [[nodiscard]] bool real() const { return real_; }
   [[nodiscard]] Bytes bytes_sent() const { return bytes_sent_; }
+  /// Whether a parcel has come for a step that has not started, or that had no receive for it.
+  [[nodiscard]] bool has_unclaimed() const { return !early_.empty() || !inbox_.empty(); }
 
   void start(LaneId lane) { advance(lane, {}); }
   void resume(LaneId lane);

@@ -20,8 +20,8 @@ struct Correspondents {
 
 class MessageCarrier final : public Carrier {
  public:
-  MessageCarrier(const Correspondents& group, const Schedule& schedule)
-      : group_(group), schedule_(schedule) {}
+  MessageCarrier(const Correspondents& group, const Schedule& schedule, std::int64_t number)
+      : group_(group), schedule_(schedule), number_(number) {}
 
   void send(Executor& executor, const Parcel& parcel, Payload payload) override {
     const Buffer buffer = buffer_of(parcel.from, parcel.size, payload);
@@ -48,9 +48,9 @@ class MessageCarrier final : public Carrier {
  private:
   [[nodiscard]] RankId rank_of(LaneId lane) const { return group_.ranks[schedule_.member(lane)]; }
 
-  /// Two lanes' messages match in order, so the sending lane is tag enough.
+  /// Two lanes' messages match in order, so the collective and the sending lane are tag enough.
   [[nodiscard]] Envelope envelope(const Parcel& parcel) const {
-    return {rank_of(parcel.from), parcel.from, group_.context};
+    return {rank_of(parcel.from), number_ << 32 | parcel.from, group_.context};
   }
 
   [[nodiscard]] Buffer buffer_of(LaneId lane, Bytes size, const Payload& payload) const {
@@ -69,6 +69,7 @@ class MessageCarrier final : public Carrier {
 
   const Correspondents& group_;
   const Schedule& schedule_;
+  std::int64_t number_;  // Keeps it apart from others that its communicator has in flight.
 };
 
 class MessagePlanner final : public Planner {
@@ -99,7 +100,7 @@ class MessagePlanner final : public Planner {
     } else {
       plan.schedule = entry.schedule(call, layout_.devices);
     }
-    plan.carrier = std::make_unique<MessageCarrier>(group_, *plan.schedule);
+    plan.carrier = std::make_unique<MessageCarrier>(group_, *plan.schedule, plans_made_++);
     return plan;
   }
 
@@ -128,6 +129,7 @@ class MessagePlanner final : public Planner {
   Correspondents group_;
   const MpiModel& model_;
   Layout layout_;
+  std::int64_t plans_made_ = 0;
   std::unique_ptr<Planner> ideal_;  // Where software is free, messages need no envelopes.
   std::map<std::tuple<Algorithm, Operation, int>, PipelinesPointer> pipelines_;
 };
