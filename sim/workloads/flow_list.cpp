@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cmath>
 #include <numeric>
 
 #include "models/spec/csv.hpp"
@@ -40,13 +41,14 @@ struct FlowKeys {
   }
 };
 
-/// Also as a spreadsheet writes it: "3.0".
+/// Also as a spreadsheet writes it: "3.0", "1.2E+01".
 std::optional<std::int64_t> whole_number(std::string_view text) {
-  if (text.ends_with(".0")) text.remove_suffix(2);
-  std::int64_t number = 0;
+  constexpr double largest_exact = 0x1p53;
+  double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
+  if (std::trunc(number) != number || std::abs(number) > largest_exact) return std::nullopt;
+  return static_cast<std::int64_t>(number);
 }
 
 /// Turns ranks and names into ends. Its errors have no place yet.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace fabricast {
 namespace {
@@ -119,6 +120,23 @@ void require_connected(const Stage& stage, std::span<const Seat> seats, const sp
         stage.hardware.path(seats[0].device(), seats[rank].device());
     }
   });
+}
+
+bool fully_wired(const Stage& stage, std::span<const Seat> seats, MemoryKind memory) {
+  // The nodes of a group are alike, and none has more ranks than its first.
+  std::set<DeviceId> places;
+  const Machine& machine = stage.hardware.machine();
+  for (const Seat& seat : seats) {
+    if (seat.node == machine.groups()[machine.nodes()[seat.node].group].first_node)
+      places.insert(seat.place(memory));
+  }
+  for (const DeviceId from : places) {
+    for (const DeviceId to : places) {
+      const bool neighbours = from != to && machine.node_of(from) == machine.node_of(to);
+      if (neighbours && stage.hardware.routes().distance(from, to) < 0) return false;
+    }
+  }
+  return true;
 }
 
 std::string describe_ranks(const Machine& machine, std::span<const Seat> seats, MemoryKind memory) {

@@ -27,6 +27,8 @@ struct Placement {
 bool has_gpus(const Machine& machine);
 /// Fails at `place`, naming the pair, unless the first rank has a way to each other node.
 void require_connected(const Stage& stage, std::span<const Seat> seats, const spec::Value& place);
+/// Whether there is a route between the buffers of any two ranks of one node.
+bool fully_wired(const Stage& stage, std::span<const Seat> seats, MemoryKind memory);
 /// "32 GPUs", or "4 ranks".
 std::string describe_ranks(const Machine& machine, std::span<const Seat> seats, MemoryKind memory);
 
