@@ -7,6 +7,7 @@
 
 #include "models/spec/quantity_text.hpp"
 #include "sim/cli/terminal.hpp"
+#include "sim/workloads/workload.hpp"
 
 namespace fabricast::cli {
 namespace {
@@ -26,8 +27,9 @@ bool worth_showing(const Table& table, std::size_t column) {
 /// The spread of the last column of times, which says when things ended.
 std::string spread_text(const Table& table) {
   const auto columns = table.columns();
-  const auto last = std::find_if(columns.rbegin(), columns.rend(),
-                                 [](const Column& column) { return column.name.ends_with("_us"); });
+  const auto last = std::find_if(columns.rbegin(), columns.rend(), [](const Column& column) {
+    return column.name.ends_with("_us") && !column.name.starts_with("measured_");
+  });
   if (last == columns.rend()) return "";
   std::vector<double> times;
   for (std::size_t row = 0; row < table.rows(); ++row) {
@@ -91,10 +93,21 @@ std::string table_text(const Table& table, bool all_rows) {
              : text;
 }
 
+std::string error_text(const ErrorSummary& summary) {
+  return fmt::format("median {:.1f}%, worst {:.1f}% at {}, over {}", summary.median_percent,
+                     summary.worst_percent, key_text(summary.worst_at),
+                     counted(static_cast<std::int64_t>(summary.points), "point"));
+}
+
 std::string result_text(const Result& result, bool all_rows) {
   std::string text =
       fmt::format("{} ({})\n\n{}\n{}\n", printable(result.name), printable(result.setting),
                   table_text(result.table, all_rows), printable(result.bottleneck));
+  if (result.accuracy && !result.accuracy->points.empty()) {
+    text += fmt::format("Absolute error: {}.\n", error_text(summarise(result.accuracy->points)));
+    if (!result.accuracy->source.empty())
+      text += fmt::format("Measured: {}\n", printable(result.accuracy->source));
+  }
   for (const std::string& note : result.notes) text += fmt::format("Note: {}\n", printable(note));
   return text;
 }

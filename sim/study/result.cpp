@@ -84,10 +84,11 @@ std::string json_text(const Json& json, int indent) {
 }
 
 void write_json(const Result& result, const TextSink& sink) {
-  const Json head{{"version", format_version},    {"fabricast", product_version()},
-                  {"name", result.name},          {"scenario", result.scenario.json()},
-                  {"sha256", result.file_hashes}, {"setting", result.setting},
-                  {"time_us", in_us(result.time)}};
+  Json head{{"version", format_version},    {"fabricast", product_version()},
+            {"name", result.name},          {"scenario", result.scenario.json()},
+            {"sha256", result.file_hashes}, {"setting", result.setting},
+            {"time_us", in_us(result.time)}};
+  if (result.accuracy) head["measured"] = accuracy_json(*result.accuracy);
   const Json tail{{"bottleneck", result.bottleneck},
                   {"link_classes", usage_list(result.classes, false)},
                   {"memories", usage_list(result.classes, true)},

@@ -2,12 +2,14 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "models/spec/value.hpp"
 #include "sim/devices/usage.hpp"
+#include "sim/study/accuracy.hpp"
 #include "sim/workloads/table.hpp"
 
 namespace fabricast {
@@ -18,11 +20,13 @@ struct Result {
   spec::Value scenario;
   std::map<std::string, std::string> file_hashes;
   std::string setting;  ///< "32 GPUs, fat tree of 2 tiers, ib-ndr"
+  bool used_network = false;
   Duration time;
   Table table;
   std::string bottleneck;
   std::vector<Usage> classes;  ///< Of links and of memories, busiest first.
   std::vector<Usage> links;
+  std::optional<Accuracy> accuracy;  ///< When the scenario has `measured`.
   std::vector<std::string> notes;
 
   /// Rows whose payload ran and was wrong.

@@ -22,6 +22,7 @@ struct TopLevel {
   Value system;
   Value workload;
   Settings simulation;
+  Value measured;
   Value parts;
   std::vector<std::string> include;
 
@@ -32,6 +33,7 @@ struct TopLevel {
     fields.add("system", system, "The machine").required().section("system");
     fields.add("workload", workload, "What it does; `topo` needs none").section("workload");
     fields.add("simulation", simulation, "How it is simulated");
+    fields.add("measured", measured, "What real hardware did").section("measured");
     fields
         .add("parts", parts,
              "Your own links, devices, nodes and libraries, by name. Each states its `kind` or "
@@ -114,6 +116,10 @@ Scenario read_scenario(const ScenarioSource& source) {
                     builtin_parts()};
   scenario.parts.add(top.parts);
   check_own_parts(scenario.parts);
+  if (top.measured) {
+    scenario.measured = read_measured(top.measured, top.workload, scenario.files);
+    scenario.workload = with_measured_rows(top.workload, *scenario.measured);
+  }
   return scenario;
 }
 
@@ -122,9 +128,10 @@ std::vector<spec::Section> scenario_sections() {
                                        "Scenario",
                                        "The top level of a file.",
                                        {{"", "", "", spec::describe_default<TopLevel>}}}};
-  for (const auto& more : {system_sections(),
-                           workload_sections(),
-                           {link_section(), device_section(), library_section()}}) {
+  for (const auto& more :
+       {system_sections(),
+        workload_sections(),
+        {measured_section(), link_section(), device_section(), library_section()}}) {
     sections.insert(sections.end(), more.begin(), more.end());
   }
   return sections;

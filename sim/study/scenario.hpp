@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "sim/study/measured.hpp"
 #include "sim/workloads/workload.hpp"
 
 namespace fabricast {
@@ -29,9 +31,10 @@ struct Scenario {
   InputFiles files;
   std::string name;
   spec::Value system;
-  spec::Value workload;
+  spec::Value workload;  ///< With the measured sizes or shapes, if it gave none.
   Settings settings;
   Parts parts;
+  std::optional<Measured> measured;
 };
 
 Scenario read_scenario(const ScenarioSource& source);

@@ -49,17 +49,22 @@ Result simulate(const Scenario& scenario, const RunOptions& options) {
   const Meter meter(testbed.hardware);
   run_engine(testbed, *workload, scenario.workload);
   Findings findings = workload->findings();
+  std::optional<Accuracy> accuracy;
+  if (scenario.measured) accuracy = hold_against(*scenario.measured, findings.table, testbed.notes);
+  const bool used_network = network_was_used(testbed, meter);
   return {.name = scenario.name,
           .scenario = scenario.document,
           .file_hashes = testbed.files.hashes(),
-          .setting = network_was_used(testbed, meter)
+          .setting = used_network
                          ? fmt::format("{}, {}", findings.who, testbed.system.network_summary)
                          : findings.who,
+          .used_network = used_network,
           .time = meter.elapsed(),
           .table = std::move(findings.table),
           .bottleneck = std::move(findings.bottleneck),
           .classes = meter.classes(),
           .links = meter.links(options.links),
+          .accuracy = std::move(accuracy),
           .notes = std::move(testbed.notes)};
 }
 

@@ -1,0 +1,245 @@
+#include "sim/study/measured.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "models/libraries/collective_names.hpp"
+#include "models/spec/quantity_text.hpp"
+#include "sim/study/benchmark_output.hpp"
+#include "sim/workloads/workload.hpp"
+
+namespace fabricast {
+namespace {
+
+/// A kind of workload whose rows can be matched with measured points.
+struct MeasurableKind {
+  std::string name;
+  bool by_shape;
+  std::vector<std::string> metrics;
+};
+
+const MeasurableKind& measurable_kind(const spec::Value& workload, const spec::Value& block) {
+  static const std::vector<MeasurableKind> kinds{
+      {"collective", false, {"time_us", "algbw_GBps", "busbw_GBps"}},
+      {"p2p", false, {"time_us", "bandwidth_GBps"}},
+      {"copy", false, {"time_us", "bandwidth_GBps"}},
+      {"gemm", true, {"time_us", "tflops"}},
+  };
+  const std::vector<spec::Section> sections = workload_sections();
+  std::vector<std::string> names;
+  for (const spec::Variant& variant : sections[0].variants) names.push_back(variant.selector_value);
+  const std::string& name = names[spec::choose(workload["kind"], names, "kind")];
+  const auto found = std::ranges::find(kinds, name, &MeasurableKind::name);
+  if (found != kinds.end()) return *found;
+  block.fail(fmt::format(
+      "the rows of a {} workload have no size or shape to match points by; remove this key", name));
+}
+
+struct MeasuredKeys {
+  std::optional<std::string> source;
+  spec::Value metric;
+  spec::Value points;
+  spec::Value file;
+  bool in_place = false;
+  bool fitted = false;
+
+  void describe(spec::Fields& fields) {
+    fields.add("source", source, "Who measured it, and where it is published");
+    fields
+        .add("metric", metric,
+             "The field of the rows that was measured, such as `time_us` or `busbw_GBps`. With "
+             "`file`, by default the benchmark's own")
+        .accepts({"string"});
+    fields
+        .add("points", points,
+             "Each `[size, value]`, or `[[m, n, k, batch], value]`. A workload without `sizes` or "
+             "`shapes` takes these")
+        .accepts({"array"});
+    fields
+        .add("file", file,
+             "In place of `points`: the saved output of nccl-tests, an OSU benchmark or perftest")
+        .accepts({"string"});
+    fields.add("in_place", in_place, "Whether to read the in-place columns of nccl-tests");
+    fields.add("fitted", fitted,
+               "Whether parameters were fitted to these figures; `validate` sums up the two apart");
+  }
+};
+
+RowKey read_shape(const spec::Value& shape) {
+  if (!shape.is_list() || shape.json().size() < 3 || shape.json().size() > 4)
+    shape.fail_expecting("a shape [m, n, k, batch]");
+  RowKey key;
+  for (const spec::Value& extent : shape.items()) {
+    key.push_back(extent.integer());
+    if (key.back() < 1) extent.fail_expecting("a whole number above 0");
+  }
+  key.resize(4, 1);
+  return key;
+}
+
+std::vector<MeasuredPoint> read_points(const spec::Value& list, bool by_shape) {
+  // Beyond these, a relative error could overflow.
+  constexpr double least = 1e-12;
+  constexpr double most = 1e18;
+  const char* form = by_shape ? "[[m, n, k, batch], value]" : "[size, value]";
+  if (list.items().empty())
+    list.fail_expecting(fmt::format(R"(at least one point {}, or else a "file")", form));
+  std::vector<MeasuredPoint> points;
+  for (const spec::Value& point : list.items()) {
+    if (!point.is_list() || point.json().size() != 2)
+      point.fail_expecting(fmt::format("a point {}", form));
+    const std::vector<spec::Value> pair = point.items();
+    points.push_back({by_shape ? read_shape(pair[0]) : RowKey{spec::read<Bytes>(pair[0]).count()},
+                      pair[1].number()});
+    if (points.back().value < least || points.back().value > most)
+      pair[1].fail_expecting(fmt::format("a measured value from {} to {}", least, most));
+  }
+  return points;
+}
+
+std::string operation_of(const spec::Value& workload) {
+  Operation operation = Operation::allreduce;
+  for (const auto& row : operation_names) {
+    if (!workload["operation"].is_text()) break;
+    if (spec::same_name(row.name, workload["operation"].text())) operation = row.value;
+  }
+  return std::string(spec::name_of(operation_names, operation));
+}
+
+void require_same_experiment(const Experiment& ran, const MeasurableKind& kind,
+                             const spec::Value& workload, const spec::Value& file) {
+  const auto refuse = [&](std::string_view key, std::string_view value) {
+    file.fail(fmt::format(R"(it holds a measurement with "{}": "{}", unlike the workload; change )"
+                          "the workload, or name another file",
+                          key, value));
+  };
+  if (kind.by_shape) file.fail(R"(these benchmarks time no GEMM; give "points")");
+  // A copy between GPUs may be held against a point-to-point benchmark.
+  if (ran.kind.empty() || (ran.kind == "p2p" && kind.name == "copy")) return;
+  if (ran.kind != kind.name) refuse("kind", ran.kind);
+  if (ran.variant.empty()) return;
+  if (ran.kind == "collective") {
+    if (ran.variant != operation_of(workload)) refuse("operation", ran.variant);
+  } else if (!spec::same_name(ran.variant,
+                              workload["test"] ? workload["test"].text() : "latency")) {
+    refuse("test", ran.variant);
+  }
+}
+
+/// OSU sizes an all-gather or an all-to-all by one rank's block, and a workload by all of them.
+void scale_to_whole_buffers(Measured& measured, const spec::Value& workload) {
+  const std::string operation = operation_of(workload);
+  if (operation != "allgather" && operation != "alltoall") return;
+  const spec::Value ranks =
+      workload["subgroups"] ? workload["subgroups"]["size"] : workload["ranks"];
+  if (!ranks || ranks.integer() < 1)
+    ranks.fail_expecting("the number of ranks that OSU ran on, which its sizes are multiplied by");
+  for (MeasuredPoint& point : measured.points)
+    point.key[0] = (Bytes(point.key[0]) * static_cast<double>(ranks.integer())).count();
+  measured.notes.push_back(fmt::format(
+      "OSU gives the size of one rank's block; its sizes are multiplied by {}.", ranks.integer()));
+}
+
+void read_benchmark_file(Measured& measured, const MeasuredKeys& keys, const MeasurableKind& kind,
+                         const spec::Value& workload, InputFiles& files) {
+  const InputFiles::File file = files.read(keys.file, largest_table_file);
+  BenchmarkOutput output = read_benchmark_output(file.text, file.path, keys.in_place);
+  require_same_experiment(output.experiment, kind, workload, keys.file);
+  if (measured.metric.empty()) measured.metric = output.metrics[0];
+  const auto column = std::ranges::find(output.metrics, measured.metric);
+  if (column == output.metrics.end()) {
+    keys.metric.fail(fmt::format("the file has no {}; use {}", measured.metric,
+                                 fmt::join(output.metrics, " or ")));
+  }
+  if (std::ranges::count(kind.metrics, measured.metric) == 0) {
+    keys.file.fail(fmt::format("it holds {}, which a {} workload does not have; name another file",
+                               measured.metric, kind.name));
+  }
+  measured.notes = std::move(output.notes);
+  for (const BenchmarkRow& row : output.rows) {
+    const double value = row.values[column - output.metrics.begin()];
+    if (value > 0) measured.points.push_back({{row.size.count()}, value});
+  }
+  if (measured.points.empty())
+    keys.file.fail(fmt::format("every {} in it is 0; measure larger sizes", measured.metric));
+  if (measured.points.size() < output.rows.size())
+    measured.notes.emplace_back("Measured values that were rounded to 0 are left out.");
+  if (output.sizes_are_blocks && kind.name == "collective")
+    scale_to_whole_buffers(measured, workload);
+  measured.source =
+      keys.source ? fmt::format("{} ({})", *keys.source, output.title) : std::move(output.title);
+}
+
+void merge_repeats(Measured& measured) {
+  std::map<RowKey, std::vector<double>> values;
+  std::vector<MeasuredPoint> distinct;
+  for (const MeasuredPoint& point : measured.points) {
+    if (!values.contains(point.key)) distinct.push_back(point);
+    values[point.key].push_back(point.value);
+  }
+  if (distinct.size() == measured.points.size()) return;
+  for (MeasuredPoint& point : distinct) point.value = median_of(values[point.key]);
+  measured.points = std::move(distinct);
+  measured.notes.emplace_back("A point that was measured more than once counts by its median.");
+}
+
+}  // namespace
+
+Measured read_measured(const spec::Value& block, const spec::Value& workload, InputFiles& files) {
+  const auto keys = spec::read<MeasuredKeys>(block);
+  if (!workload.is_object()) workload.fail_expecting("the workload that was measured");
+  const MeasurableKind& kind = measurable_kind(workload, block);
+  if (keys.file && keys.points) block.fail(R"(both "file" and "points"; keep only one)");
+  if (keys.in_place && !keys.file) block["in_place"].fail(R"(it needs a "file"; remove it)");
+
+  Measured measured{.source = keys.source.value_or(""), .fitted = keys.fitted};
+  measured.key_columns = kind.by_shape ? std::vector<std::string>{"m", "n", "k", "batch"}
+                                       : std::vector<std::string>{"bytes"};
+  if (keys.metric || !keys.file) {
+    measured.metric =
+        kind.metrics[spec::choose(keys.metric, kind.metrics, fmt::format("{} metric", kind.name))];
+  }
+  if (keys.file) {
+    read_benchmark_file(measured, keys, kind, workload, files);
+  } else {
+    measured.points = read_points(keys.points, kind.by_shape);
+  }
+  merge_repeats(measured);
+  if (measured.points.size() > spec::max_sizes)
+    block.fail(fmt::format("more than {} points; keep fewer", spec::max_sizes));
+  return measured;
+}
+
+spec::Value with_measured_rows(const spec::Value& workload, const Measured& measured) {
+  const bool by_shape = measured.key_columns.size() > 1;
+  const char* key = by_shape ? "shapes" : "sizes";
+  if (workload[key]) return workload;
+  spec::Json rows = spec::Json::array();
+  for (const MeasuredPoint& point : measured.points)
+    rows.push_back(by_shape ? spec::Json(point.key) : spec::Json(point.key[0]));
+  spec::Json whole = workload.json();
+  whole[key] = std::move(rows);
+  return {std::move(whole), workload.file(), workload.path()};
+}
+
+std::string key_text(const RowKey& key) {
+  return key.size() == 1 ? spec::to_text(Bytes(key[0])) : fmt::format("[{}]", fmt::join(key, ", "));
+}
+
+double median_of(std::vector<double> numbers) {
+  std::ranges::sort(numbers);
+  return (numbers[(numbers.size() - 1) / 2] + numbers[numbers.size() / 2]) / 2;
+}
+
+spec::Section measured_section() {
+  return {"measured",
+          "Measured",
+          "What real hardware did. `run` prints the error beside each row, `validate` sums it up, "
+          "and `calibrate` fits parameters to it.",
+          {{.describe = spec::describe_default<MeasuredKeys>}}};
+}
+
+}  // namespace fabricast

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "models/spec/reference.hpp"
+#include "sim/workloads/input_files.hpp"
+
+namespace fabricast {
+
+/// What tells one row from another: {bytes}, or {m, n, k, batch}.
+using RowKey = std::vector<std::int64_t>;
+
+struct MeasuredPoint {
+  RowKey key;
+  double value = 0;  ///< Above zero, in the unit of the metric.
+};
+
+/// What real hardware did: a scenario's `measured`.
+struct Measured {
+  std::string source;
+  std::string metric;  ///< A column of the workload's rows.
+  bool fitted = false;
+  std::vector<std::string> key_columns;
+  std::vector<MeasuredPoint> points;  ///< No two have the same key.
+  std::vector<std::string> notes;
+};
+
+/// Fails unless the block suits the workload.
+Measured read_measured(const spec::Value& block, const spec::Value& workload, InputFiles& files);
+
+/// The workload, with the points' sizes or shapes if it gives none of its own.
+spec::Value with_measured_rows(const spec::Value& workload, const Measured& measured);
+
+/// "16 MiB" or "[64, 64, 64, 1]".
+std::string key_text(const RowKey& key);
+
+/// Of at least one number.
+double median_of(std::vector<double> numbers);
+
+spec::Section measured_section();
+
+}  // namespace fabricast
