@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "models/spec/value.hpp"
+
+namespace fabricast::viz {
+
+/// One HTML page that draws `data` and needs no network. viz/report/types.js describes the data.
+std::string report_page(const spec::Json& data);
+
+}  // namespace fabricast::viz
