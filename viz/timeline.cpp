@@ -1,5 +1,7 @@
 #include "viz/timeline.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -8,6 +10,7 @@
 #include <vector>
 
 #include "viz/rows.hpp"
+#include "viz/sketch.hpp"
 #include "viz/trace_file.hpp"
 
 namespace fabricast::viz {
@@ -64,30 +67,30 @@ struct CounterState {
 }  // namespace
 
 struct Timeline::State {
-  TraceFile file;
+  std::optional<TraceFile> file;
+  Sketch sketch;
   std::map<std::string, Group, std::less<>> groups;
   std::vector<TrackState> tracks;
   std::vector<CounterState> counters;
   std::int64_t tid_blocks = 0;
 
-  explicit State(const std::filesystem::path& path) : file(path) {}
-
   Group& group(std::string_view name) {
     if (const auto known = groups.find(name); known != groups.end()) return known->second;
     const int pid = static_cast<int>(groups.size()) + 1;
-    file.name_process(pid, name);
+    if (file) file->name_process(pid, name);
     return groups.emplace(name, Group{pid}).first->second;
   }
 
   std::int64_t new_tid_block() { return first_tid + rows_per_block * tid_blocks++; }
 
   Slice draw(Slice slice, std::string_view name, std::optional<Bytes> size) {
+    if (!file) return slice;
     TrackState& track = tracks.at(slice.track);
     slice.row = track.rows.place(slice.start_ns, last_ns(slice) + 1);
     if (slice.row / rows_per_block == std::ssize(track.tid_blocks)) {
       track.tid_blocks.push_back(new_tid_block());
     }
-    file.slice(thread(slice), name, slice.start_ns, slice.end_ns, size);
+    file->slice(thread(slice), name, slice.start_ns, slice.end_ns, size);
     return slice;
   }
 
@@ -96,7 +99,8 @@ struct Timeline::State {
   }
 };
 
-Timeline::Timeline(const std::filesystem::path& path) : state_(std::make_unique<State>(path)) {}
+Timeline::Timeline() : state_(std::make_unique<State>()) {}
+Timeline::Timeline(const std::filesystem::path& path) : Timeline() { state_->file.emplace(path); }
 Timeline::~Timeline() = default;
 Timeline::Timeline(Timeline&& other) noexcept = default;
 Timeline& Timeline::operator=(Timeline&& other) noexcept = default;
@@ -104,6 +108,7 @@ Timeline& Timeline::operator=(Timeline&& other) noexcept = default;
 Timeline::Track Timeline::track(std::string_view group, std::string_view name) {
   Group& owner = state_->group(group);
   if (const auto known = owner.tracks.find(name); known != owner.tracks.end()) return known->second;
+  state_->sketch.add_track(group, name);
   state_->tracks.push_back({owner.pid, std::string(name), {state_->new_tid_block()}});
   return owner.tracks.emplace(name, state_->tracks.size() - 1).first->second;
 }
@@ -112,21 +117,26 @@ Timeline::Counter Timeline::counter(std::string_view group, std::string_view nam
                                     std::string_view unit) {
   Group& owner = state_->group(group);
   const auto [entry, is_new] = owner.counters.emplace(name, state_->counters.size());
-  if (is_new) state_->counters.push_back({owner.pid, std::string(name), std::string(unit)});
+  if (is_new) {
+    state_->sketch.add_counter(name, unit);
+    state_->counters.push_back({owner.pid, std::string(name), std::string(unit)});
+  }
   return entry->second;
 }
 
 Timeline::Slice Timeline::slice(Track track, std::string_view name, Time start, Time end,
                                 std::optional<Bytes> size) {
   if (start < Time() || end < start) throw std::invalid_argument("a slice runs backwards in time");
+  state_->sketch.slice(track, name, nearest_ns(start), nearest_ns(end));
   return state_->draw({track, 0, nearest_ns(start), nearest_ns(end)}, name, size);
 }
 
 void Timeline::arrow(const Slice& from, const Slice& to) {
+  if (!state_->file) return;
   const Slice head = last_ns(to) >= from.start_ns
                          ? to
                          : state_->draw({to.track, 0, from.start_ns, from.start_ns}, "arrival", {});
-  state_->file.flow(state_->thread(from), from.start_ns, state_->thread(head), last_ns(head));
+  state_->file->flow(state_->thread(from), from.start_ns, state_->thread(head), last_ns(head));
 }
 
 void Timeline::set(Counter counter, Time time, double value) {
@@ -134,20 +144,24 @@ void Timeline::set(Counter counter, Time time, double value) {
   const std::int64_t time_ns = nearest_ns(time);
   if (time_ns < state.latest_ns) throw std::invalid_argument("a counter runs backwards in time");
   if (!std::isfinite(value)) throw std::invalid_argument("a counter's value is not finite");
-  if (time_ns > state.latest_ns) state.flush(state_->file);
+  state_->sketch.set(counter, time_ns, value);
+  if (state_->file && time_ns > state.latest_ns) state.flush(*state_->file);
   state.latest_ns = time_ns;
   state.latest = value;
 }
 
 void Timeline::commit() {
-  for (CounterState& counter : state_->counters) counter.flush(state_->file);
+  if (!state_->file) return;
+  for (CounterState& counter : state_->counters) counter.flush(*state_->file);
   int sort_index = 0;
   for (const TrackState& track : state_->tracks) {
     for (int row = 0; row < track.rows.count(); ++row) {
-      state_->file.name_thread(track.thread(row), track.name, sort_index++);
+      state_->file->name_thread(track.thread(row), track.name, sort_index++);
     }
   }
-  state_->file.commit();
+  state_->file->commit();
 }
+
+spec::Json Timeline::sketch() const { return state_->sketch.json(); }
 
 }  // namespace fabricast::viz

@@ -7,10 +7,12 @@
 #include <string_view>
 
 #include "models/spec/units.hpp"
+#include "models/spec/value.hpp"
 
 namespace fabricast::viz {
 
-/// Streams a Chrome trace, which Perfetto opens, to disk. Times round to whole nanoseconds.
+/// Streams a Chrome trace, which Perfetto opens, to disk, and keeps a sketch of it for the report.
+/// Times round to whole nanoseconds.
 class Timeline {
  public:
   using Track = std::int32_t;
@@ -24,6 +26,8 @@ class Timeline {
     std::int64_t end_ns = 0;
   };
 
+  /// Keeps only the sketch.
+  Timeline();
   explicit Timeline(const std::filesystem::path& path);
   ~Timeline();
   Timeline(Timeline&& other) noexcept;
@@ -45,6 +49,9 @@ class Timeline {
 
   /// Completes the file. Without this, an earlier file of the same name stays as it was.
   void commit();
+
+  /// What has been drawn so far, at a bounded size; see `Sketch`.
+  [[nodiscard]] spec::Json sketch() const;
 
  private:
   struct State;

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <chrono>
 #include <limits>
@@ -9,6 +10,7 @@
 #include "sim/cli/command.hpp"
 #include "sim/cli/result_text.hpp"
 #include "sim/cli/terminal.hpp"
+#include "sim/study/report.hpp"
 #include "sim/study/simulation.hpp"
 
 namespace fabricast::cli {
@@ -33,6 +35,7 @@ class RunCommand final : public Command {
     arguments.option("--out", "FILE", out_, "Save the result as JSON");
     arguments.option("--timeline", "FILE", timeline_,
                      "Save a Chrome trace, which ui.perfetto.dev opens");
+    arguments.option("--report", "FILE", report_, "Save a report: one HTML file that works offline");
     arguments.flag("--all-rows", all_rows_, "Print a long table whole");
     arguments.flag("--all-links", all_links_,
                    "List every used link in the result, not only the 100 busiest");
@@ -45,17 +48,25 @@ class RunCommand final : public Command {
     require_apart(out_, scenario_, "the scenario");
     require_apart(timeline_, scenario_, "the scenario");
     require_apart(out_, timeline_, "the timeline");
+    require_apart(report_, scenario_, "the scenario");
+    require_apart(report_, out_, "the result");
+    require_apart(report_, timeline_, "the timeline");
     // Opened first, so that a bad path is found before a long run.
     std::optional<spec::OutputFile> out;
+    std::optional<spec::OutputFile> report;
     std::optional<viz::Timeline> timeline;
     if (!out_.empty()) out.emplace(out_);
     if (!timeline_.empty()) timeline.emplace(timeline_);
+    if (!report_.empty()) report.emplace(report_);
+    if (report && !timeline) timeline.emplace();
 
     RunOptions options{timeline ? &*timeline : nullptr};
     if (all_links_) options.links = std::numeric_limits<std::size_t>::max();
     const Result result = simulate(scenario, options);
 
     if (out) write_json(result, [&](std::string_view text) { out->write(text); });
+    if (report) write_report(result, *report, timeline->sketch());
+    if (report) report->commit();
     if (timeline) timeline->commit();
     if (out) out->commit();
     if (json_) {
@@ -77,6 +88,7 @@ class RunCommand final : public Command {
   std::vector<std::string> overrides_;
   std::string out_;
   std::string timeline_;
+  std::string report_;
   bool all_rows_ = false;
   bool all_links_ = false;
   bool json_ = false;

@@ -97,7 +97,9 @@ void write_json(const Result& result, const TextSink& sink) {
                   {"notes", result.notes}};
   sink(fmt::format("{{\n{},\n  \"rows\": [", members_text(head)));
   write_rows(result.table, sink);
-  sink(fmt::format("\n  ],\n{}\n}}\n", members_text(tail)));
+  sink("\n  ],\n");
+  if (result.map) sink(fmt::format("  \"map\": {},\n", json_text(result.map.json())));
+  sink(fmt::format("{}\n}}\n", members_text(tail)));
 }
 
 }  // namespace fabricast

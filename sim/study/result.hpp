@@ -26,6 +26,7 @@ struct Result {
   std::string bottleneck;
   std::vector<Usage> classes;  ///< Of links and of memories, busiest first.
   std::vector<Usage> links;
+  spec::Value map;  ///< See `link_map`.
   std::optional<Accuracy> accuracy;  ///< When the scenario has `measured`.
   std::vector<std::string> notes;
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "sim/study/link_map.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -64,6 +66,7 @@ Result simulate(const Scenario& scenario, const RunOptions& options) {
           .bottleneck = std::move(findings.bottleneck),
           .classes = meter.classes(),
           .links = meter.links(options.links),
+          .map = link_map(testbed.hardware, meter, scenario.system),
           .accuracy = std::move(accuracy),
           .notes = std::move(testbed.notes)};
 }

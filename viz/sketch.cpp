@@ -1,0 +1,166 @@
+#include "viz/sketch.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace fabricast::viz {
+namespace {
+
+constexpr std::size_t tracks_of_a_kind = 4;
+constexpr std::size_t most_tracks = 32;
+constexpr std::size_t most_counter_kinds = 64;
+constexpr std::size_t counter_kinds_shown = 10;
+
+std::string without_numbers(std::string_view name) {
+  std::string kind(name);
+  std::erase_if(kind, [](char letter) { return letter == '#' || (letter >= '0' && letter <= '9'); });
+  return kind;
+}
+
+}  // namespace
+
+void Sketch::add_track(std::string_view group, std::string_view name) {
+  const auto kind = track_kinds_.try_emplace(without_numbers(name), track_kinds_.size()).first;
+  tracks_.push_back({std::string(group).append(" ").append(name), kind->second});
+}
+
+void Sketch::add_counter(std::string_view name, std::string_view unit) {
+  const std::string kind_name = without_numbers(name);
+  if (counter_kinds_.size() == most_counter_kinds && !counter_kinds_.contains(kind_name)) {
+    counters_.push_back({nullptr});
+    return;
+  }
+  CounterKind& kind = counter_kinds_[kind_name];
+  if (kind.members++ == 0) {
+    kind.name = kind_name;
+    kind.unit = unit;
+  }
+  counters_.push_back({&kind});
+}
+
+/// Decided at a track's first slice, so that a track which is kept lacks none.
+void Sketch::admit(std::int32_t track) {
+  tracks_[track].used = true;
+  ++used_tracks_;
+  kept_.try_emplace(track);
+  std::size_t of_its_kind = 0;
+  std::erase_if(kept_, [&](const auto& entry) {
+    return tracks_[entry.first].kind == tracks_[track].kind && ++of_its_kind > tracks_of_a_kind;
+  });
+  if (kept_.size() > most_tracks) kept_.erase(std::prev(kept_.end()));
+}
+
+void Sketch::reach(std::int64_t time_ns) {
+  end_ns_ = std::max(end_ns_, time_ns);
+  for (; static_cast<std::size_t>(end_ns_ / bin_ns_) >= bins; bin_ns_ *= 2) {
+    for (auto& [name, kind] : counter_kinds_) {
+      std::array<Bin, bins> wider{};
+      for (std::size_t bin = 0; bin < bins; ++bin) {
+        wider[bin / 2].change += kind.changes[bin].change;
+        wider[bin / 2].change_by_ns += kind.changes[bin].change_by_ns;
+      }
+      kind.changes = wider;
+    }
+  }
+}
+
+void Sketch::slice(std::int32_t track, std::string_view name, std::int64_t start_ns,
+                   std::int64_t end_ns) {
+  reach(end_ns);
+  if (!tracks_.at(track).used) admit(track);
+  const auto entry = kept_.find(track);
+  if (entry == kept_.end()) return;
+  std::vector<Span>& spans = entry->second;
+  spans.push_back({start_ns, end_ns, std::string(name)});
+  if (spans.size() > 8 * bins) spans = merged(std::move(spans));
+}
+
+void Sketch::set(std::int32_t counter, std::int64_t time_ns, double value) {
+  reach(time_ns);
+  Counter& state = counters_.at(counter);
+  if (state.kind == nullptr) return;
+  const double change = value - state.value;
+  state.value = value;
+  Bin& bin = state.kind->changes[time_ns / bin_ns_];
+  bin.change += change;
+  bin.change_by_ns += change * static_cast<double>(time_ns);
+}
+
+/// Of any two neighbours that remain, one is a bin long or a bin lies between them. That leaves
+/// about two spans a bin at most.
+std::vector<Sketch::Span> Sketch::merged(std::vector<Span> spans) const {
+  const auto is_short = [&](const Span& span) { return span.end_ns - span.start_ns < bin_ns_; };
+  const auto blend = [&](const Span& first, const Span& next) {
+    const std::int64_t gap = next.start_ns - first.end_ns;
+    return gap < 0 || (gap < bin_ns_ && is_short(next) && (is_short(first) || first.slices > 1));
+  };
+  std::ranges::stable_sort(spans, {}, &Span::start_ns);
+  std::vector<Span> fewer;
+  for (Span& span : spans) {
+    if (fewer.empty() || !blend(fewer.back(), span)) {
+      fewer.push_back(std::move(span));
+      continue;
+    }
+    Span& last = fewer.back();
+    last.end_ns = std::max(last.end_ns, span.end_ns);
+    last.slices += span.slices;
+    if (last.name != span.name) last.name.clear();
+  }
+  return fewer;
+}
+
+std::vector<double> Sketch::means(const CounterKind& kind) const {
+  std::vector<double> values;
+  double sum = 0;
+  for (std::int64_t start = 0; start < end_ns_; start += bin_ns_) {
+    const Bin& bin = kind.changes[values.size()];
+    const auto end = static_cast<double>(std::min(start + bin_ns_, end_ns_));
+    const double mean =
+        sum + (bin.change * end - bin.change_by_ns) / (end - static_cast<double>(start));
+    values.push_back(std::round(10 * mean / kind.members) / 10);
+    sum += bin.change;
+  }
+  return values;
+}
+
+spec::Json Sketch::tracks_json() const {
+  std::vector<std::int32_t> order;
+  for (const auto& [track, spans] : kept_) order.push_back(track);
+  std::ranges::stable_sort(order, {}, [&](std::int32_t track) { return tracks_[track].kind; });
+  spec::Json list = spec::Json::array();
+  for (const std::int32_t track : order) {
+    spec::Json spans = spec::Json::array();
+    for (const Span& span : merged(kept_.at(track)))
+      spans.push_back({span.start_ns, span.end_ns, span.name, span.slices});
+    list.push_back({{"name", tracks_[track].label}, {"spans", std::move(spans)}});
+  }
+  return list;
+}
+
+spec::Json Sketch::counters_json() const {
+  std::vector<std::pair<const CounterKind*, std::vector<double>>> kinds;
+  for (const auto& [name, kind] : counter_kinds_) kinds.emplace_back(&kind, means(kind));
+  std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) {
+    return std::accumulate(kind.second.begin(), kind.second.end(), 0.0);
+  });
+  kinds.resize(std::min(kinds.size(), counter_kinds_shown));
+  spec::Json list = spec::Json::array();
+  for (const auto& [kind, values] : kinds) {
+    list.push_back(
+        {{"name", kind->name}, {"unit", kind->unit}, {"members", kind->members}, {"means", values}});
+  }
+  return list;
+}
+
+spec::Json Sketch::json() const {
+  return {{"end_ns", end_ns_},
+          {"bin_ns", bin_ns_},
+          {"track_count", used_tracks_},
+          {"tracks", tracks_json()},
+          {"counters", counters_json()}};
+}
+
+}  // namespace fabricast::viz
