@@ -7,6 +7,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 pkg_check_modules(simgrid REQUIRED IMPORTED_TARGET simgrid>=3.32)
 pkg_check_modules(md REQUIRED IMPORTED_TARGET libmd)
+pkg_search_module(nlopt REQUIRED IMPORTED_TARGET nlopt_cxx nlopt)
 
 # The kernels load OpenBLAS when a run first needs it, so they take only its header.
 pkg_check_modules(openblas REQUIRED openblas)

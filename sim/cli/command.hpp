@@ -42,11 +42,13 @@ class Command {
   virtual ExitCode run() = 0;
 };
 
+std::unique_ptr<Command> calibrate_command();
 std::unique_ptr<Command> catalog_command();
 std::unique_ptr<Command> check_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> schema_command();
 std::unique_ptr<Command> topo_command();
+std::unique_ptr<Command> validate_command();
 
 /// The whole program.
 ExitCode run_program(int argc, const char* const* argv);

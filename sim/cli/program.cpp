@@ -29,6 +29,10 @@ constexpr auto entries = std::to_array<Entry>({
      "topo scenarios/allreduce-dgx-h100.json --route node0.gpu0 node3.gpu5"},
     {"catalog", catalog_command, "List the built-in parts, or show one with its sources",
      "catalog ib-ndr"},
+    {"validate", validate_command, "Show the error against each scenario's measurements",
+     "validate scenarios/validation/*.json"},
+    {"calibrate", calibrate_command, "Fit parameters to the scenarios' measurements",
+     "calibrate cluster.json --fit system.network.link.latency system.network.link.efficiency"},
     {"schema", schema_command, "Print the JSON Schema of scenarios",
      "schema > scenario.schema.json"},
 });

@@ -47,6 +47,12 @@ std::string spread_text(const Table& table) {
                      last->heading, at(0), at(50), cell_text(*last, mean), at(99), at(100));
 }
 
+std::string error_text(const ErrorSummary& summary) {
+  return fmt::format("median {:.1f}%, worst {:.1f}% at {}, over {}", summary.median_percent,
+                     summary.worst_percent, key_text(summary.worst_at),
+                     counted(static_cast<std::int64_t>(summary.points), "point"));
+}
+
 }  // namespace
 
 std::string cell_text(const Column& column, const Cell& cell) {
@@ -91,12 +97,6 @@ std::string table_text(const Table& table, bool all_rows) {
   return cut ? fmt::format("{}\n{} rows; --all-rows or --json shows them all.\n{}", text,
                            table.rows(), spread_text(table))
              : text;
-}
-
-std::string error_text(const ErrorSummary& summary) {
-  return fmt::format("median {:.1f}%, worst {:.1f}% at {}, over {}", summary.median_percent,
-                     summary.worst_percent, key_text(summary.worst_at),
-                     counted(static_cast<std::int64_t>(summary.points), "point"));
 }
 
 std::string result_text(const Result& result, bool all_rows) {

@@ -10,8 +10,6 @@ namespace fabricast::cli {
 std::string cell_text(const Column& column, const Cell& cell);
 /// Unless `all_rows`, a long table shows its two ends.
 std::string table_text(const Table& table, bool all_rows);
-/// "median 2.1%, worst 14.0% at 8 B, over 30 points"
-std::string error_text(const ErrorSummary& summary);
 /// The answer, and then the reason.
 std::string result_text(const Result& result, bool all_rows);
 
