@@ -22,7 +22,8 @@ void add_parameters(const spec::Json& json, const std::string& path, Lines& line
   const bool nests =
       json.is_structured() && std::any_of(json.begin(), json.end(),
                                           [](const spec::Json& each) { return each.is_object(); });
-  if (!nests && !(json.is_object() && json.size() > 5) && !path.empty()) {
+  const bool too_wide = json.is_object() && json.size() > 5;
+  if (!nests && !too_wide && !path.empty()) {
     lines.push_back({path, json.is_string() ? json.get<std::string>() : json_text(json)});
     return;
   }

@@ -4,6 +4,7 @@
 
 namespace fabricast {
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): programs read `rank.start(...)`
 Request Rank::start(std::string_view name, const std::function<void(Callback done)>& operation) {
   auto request = std::make_shared<Pending>();
   request->name = name;

@@ -77,6 +77,7 @@ class MessagePlanner final : public Planner {
   MessagePlanner(Correspondents group, const MpiModel& model, Detail detail)
       : group_(std::move(group)), model_(model) {
     std::vector<DeviceId> devices;
+    devices.reserve(group_.ranks.size());
     for (const RankId rank : group_.ranks)
       devices.push_back(group_.threads.seat(rank).place(group_.memory));
     layout_ = layout_by_rank(devices);
