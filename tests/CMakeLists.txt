@@ -23,7 +23,8 @@ add_room_tests(viz viz)
 add_room_tests(fabric sim/engine sim/fabric)
 add_room_tests(kernels sim/kernels)
 add_room_tests(runtime sim/devices sim/runtime)
-add_room_tests(cli sim/workloads sim/study sim/cli)
+add_room_tests(workloads sim/workloads)
+add_room_tests(cli sim/study sim/cli)
 
 # Debian's Python modules are installed for Debian's interpreter.
 find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
