@@ -1,4 +1,31 @@
+/**
+ * @param {string} name
+ * @param {string} [question]
+ * @param {string} [setting]
+ */
+function pageHead(name, question, setting) {
+  return html("header", {}, html("p", { class: "brand" }, "Fabricast report"), html("h1", {}, name),
+    setting && html("p", { class: "setting" }, setting),
+    question && html("p", { class: "question" }, question));
+}
+
+/**
+ * @param {string} answer
+ * @param {string} [reason]
+ */
+function answerBox(answer, reason) {
+  return html("div", { class: "answer" }, html("p", {}, answer), reason && html("p", {}, reason));
+}
+
+/** The page calls this once, after all the scripts. */
 function showReport() {
-  const { document: shown } = JSON.parse(document.getElementById("data").textContent);
-  document.body.append(shown.name, ": ", shown.answer ?? shown.bottleneck);
+  /** @type {PageData} */
+  const { fabricast, document: shown, timeline } =
+    JSON.parse(document.getElementById("data")?.textContent ?? "");
+  if (shown.name) document.title = `${shown.name} – Fabricast`;
+  document.body.append(html("main", {},
+    "points" in shown ? sweepPage(shown) : resultPage(shown, timeline),
+    html("footer", {}, `Simulated by Fabricast ${fabricast}. Figures are predictions unless they ` +
+      "are marked as measured. Charts are drawn by Chart.js, under the MIT License.")));
+  drawCharts();
 }

@@ -1,0 +1,74 @@
+// One run's answer, in a sentence.
+
+const OPERATION_SUBJECTS = new Map([
+  ["allreduce", "An all-reduce"], ["allgather", "An all-gather"], ["alltoall", "An all-to-all"],
+  ["reducescatter", "A reduce-scatter"], ["broadcast", "A broadcast"], ["reduce", "A reduction"],
+  ["sendrecv", "An exchange"], ["barrier", "A barrier"], ["copy", "A copy"], ["p2p", "A message"],
+]);
+
+/**
+ * @param {Row[]} rows
+ * @param {Row} workload
+ */
+function sizeAnswer(rows, { kind, operation = kind === "collective" ? "allreduce" : kind, test }) {
+  const subject = OPERATION_SUBJECTS.get(operation) ?? "An operation";
+  const largest = highest(rows, (row) => row.bytes);
+  const smallest = highest(rows, (row) => -row.bytes);
+  if (largest.bytes === 0) return `${subject} takes ${timeText(largest.time_us)}.`;
+  const metric = isNumber(largest.busbw_GBps) ? "busbw_GBps" : "bandwidth_GBps";
+  if (kind === "p2p" && /bandwidth/.test(test)) {
+    const best = highest(rows, (row) => row[metric]);
+    return `Bandwidth reaches ${valueText(metric, best[metric])}, with messages of ` +
+      `${sizeText(best.bytes)}.`;
+  }
+  const rate = largest[metric] > 0
+    ? `, at a ${fieldLabel(metric)} of ${valueText(metric, largest[metric])}` : "";
+  const small = smallest === largest ? ""
+    : `; one of ${sizeText(smallest.bytes)} takes ${timeText(smallest.time_us)}`;
+  return `${subject} of ${sizeText(largest.bytes)} takes ${timeText(largest.time_us)}${rate}${small}.`;
+}
+
+/** @param {Result} result */
+function flowAnswer({ rows, row_count, time_us }) {
+  if (row_count === 1) return `The flow ends at ${timeText(time_us)}.`;
+  const durations = Float64Array.from(rows, (row) => row.end_us - row.start_us).sort();
+  const median = durations[Math.ceil(durations.length / 2) - 1];
+  return `The last of ${counted(row_count, "flow")} ends at ${timeText(time_us)}; half of them take ` +
+    `${rows.length < row_count ? "about " : ""}${timeText(median)} or less.`;
+}
+
+/** @param {Result} result */
+function stepAnswer({ rows, time_us }) {
+  const totals = groupedBy(rows, (row) => row.name).map(([name, same]) =>
+    ({ name, us: sum(same.map((row) => row.exposed_us ?? row.time_us)) }));
+  const longest = highest(totals, ({ us }) => us);
+  return `The steps take ${timeText(time_us)}, and “${longest.name}” holds them up longest.`;
+}
+
+/** @param {Result} result */
+function sharingAnswer({ rows, time_us }) {
+  const count = counted(distinct(rows.map((row) => row.workload)).length, "workload");
+  const worst = highest(rows, (row) => row.slowdown ?? 0);
+  const start = `Run together, the ${count} end at ${timeText(time_us)}`;
+  if (!isNumber(worst.slowdown)) return `${start}.`;
+  if (worst.slowdown < 1.005) return `${start}, and none is slower than alone.`;
+  return `${start}; “${worst.workload}” suffers most, and takes up to ` +
+    `${valueText("slowdown", worst.slowdown)} as long as alone.`;
+}
+
+/** @param {Result} result */
+function resultAnswer(result) {
+  const { rows } = result;
+  const plain = `The run takes ${timeText(result.time_us)}.`;
+  if (rows.length === 0) return plain;
+  if (distinct(rows.map((row) => row.workload)).length > 1) return sharingAnswer(result);
+  if (rows.every(isStep)) return stepAnswer(result);
+  if (rows.every(isFlow)) return flowAnswer(result);
+  if (rows.every(isGemm)) {
+    const best = highest(rows, (row) => row.tflops);
+    return `The ${rows.length > 1 ? "most efficient " : ""}product, ${shapeText(best)}, takes ` +
+      `${timeText(best.time_us)} and reaches ${valueText("tflops", best.tflops)}.`;
+  }
+  if (!rows.every((row) => isSized(row) && isNumber(row.time_us))) return plain;
+  return sizeAnswer(rows, result.scenario?.workload ?? {});
+}

@@ -1,0 +1,152 @@
+// The charts that rows call for, whatever the workload, with a line for each source of rows.
+
+/** @typedef {{name: string, colour: string, rows: Row[]}} RowSource */
+/** @typedef {{x: number, y: number, measured?: ?number}} CurvePoint */
+/**
+ * @typedef {object} Curve
+ * @property {string} title
+ * @property {Axis} x
+ * @property {Axis} y
+ * @property {Series["style"]} style
+ * @property {(rows: Row[]) => CurvePoint[]} pointsOf
+ */
+
+const POINTS_OF_A_DISTRIBUTION = 300;
+const MOST_BARS = 16;
+
+/** @param {Row} row */
+const isFlow = (row) => isNumber(row.end_us) && isNumber(row.start_us) && isNumber(row.bytes);
+/** @param {Row} row */
+const isStep = (row) =>
+  typeof row.name === "string" && isNumber(row.start_us) && isNumber(row.time_us);
+/** @param {Row} row */
+const isSized = (row) => isNumber(row.bytes) && !isFlow(row) && !isStep(row);
+/** @param {Row} row */
+const isGemm = (row) => isNumber(row.tflops) && isNumber(row.m);
+
+/** @param {Row} row */
+function shapeText({ m, n, k, batch }) {
+  return `${m}×${n}×${k}${batch > 1 ? ` (${batch})` : ""}`;
+}
+
+/**
+ * @param {string} field
+ * @returns {Axis}
+ */
+function fieldAxis(field) {
+  return { field, label: fieldLabel(field), log: /(_us|_ns|bytes)$/.test(field) };
+}
+
+/**
+ * @param {Row[]} rows
+ * @param {string} metric
+ * @param {(row: Row) => number} xOf
+ */
+function metricPoints(rows, metric, xOf) {
+  return rows.filter((row) => isNumber(row[metric]))
+    .map((row) => ({ x: xOf(row), y: row[metric], measured: row[`measured_${metric}`] }))
+    .sort((a, b) => a.x - b.x);
+}
+
+/**
+ * @param {Row[]} all
+ * @returns {Curve[]}
+ */
+function sizeCurves(all) {
+  const sized = (/** @type {Row[]} */ rows) => rows.filter((row) => isSized(row) && row.bytes > 0);
+  const sizes = distinct(sized(all).map((row) => row.bytes));
+  if (sizes.length < 2) return [];
+  const has = (/** @type {string} */ field) => sized(all).some((row) => isNumber(row[field]));
+  const metrics = [has("measured_algbw_GBps") ? "algbw_GBps" : "busbw_GBps", "bandwidth_GBps"];
+  return [...metrics, "time_us"].filter(has).map((metric) => ({
+    title: `${capital(fieldLabel(metric))} against size`,
+    x: fieldAxis("bytes"),
+    y: fieldAxis(metric),
+    style: "line",
+    pointsOf: (rows) => metricPoints(sized(rows), metric, (row) => row.bytes),
+  }));
+}
+
+/**
+ * @param {Row[]} all
+ * @returns {Curve[]}
+ */
+function gemmCurves(all) {
+  const shapes = distinct(all.filter(isGemm).map(shapeText));
+  if (shapes.length < 2) return [];
+  const few = shapes.length <= MOST_BARS;
+  const xOf = (/** @type {Row} */ row) =>
+    few ? shapes.indexOf(shapeText(row)) : (2 * row.m * row.n * row.k * row.batch) / 1e9;
+  return ["tflops", "time_us"].map((metric) => ({
+    title: `${capital(fieldLabel(metric))} of each shape`,
+    x: few ? { field: "", label: "Shape: m×n×k (batch)", categories: shapes }
+      : { field: "", label: "Work in GFLOP", log: true },
+    y: { ...fieldAxis(metric), log: !few && metric === "time_us" },
+    style: few ? "bars" : "dots",
+    pointsOf: (rows) => metricPoints(rows.filter(isGemm), metric, xOf),
+  }));
+}
+
+/**
+ * The share of the values, in percent, that is at most x.
+ * @param {number[]} values
+ */
+function distribution(values) {
+  const sorted = Float64Array.from(values).sort();
+  const count = Math.min(sorted.length, POINTS_OF_A_DISTRIBUTION);
+  const corners = [];
+  for (let step = 1, before = 0; step <= count; step += 1) {
+    const rank = Math.ceil((step * sorted.length) / count);
+    const share = (100 * rank) / sorted.length;
+    if (step === 1) corners.push({ x: sorted[0], y: 0 });
+    else if (count === sorted.length) corners.push({ x: sorted[rank - 1], y: before });
+    corners.push({ x: sorted[rank - 1], y: share });
+    before = share;
+  }
+  return corners;
+}
+
+/**
+ * @param {Row[]} all
+ * @returns {Curve[]}
+ */
+function flowCurves(all) {
+  if (all.filter(isFlow).length < 2) return [];
+  /** @type {(title: string, label: string, timeOf: (row: Row) => number) => Curve} */
+  const curve = (title, label, timeOf) => ({
+    title,
+    x: { field: "time_us", label, fromZero: true },
+    y: { field: "share_percent", label: "flows", ticks: [0, 25, 50, 75, 100] },
+    style: "stairs",
+    pointsOf: (rows) => distribution(rows.filter(isFlow).map(timeOf)),
+  });
+  const ended = curve("Flows that have ended", "time", (row) => row.end_us);
+  if (all.every((row) => !isFlow(row) || row.start_us === 0)) return [ended];
+  return [ended, curve("Flows that take at most", "duration", (row) => row.end_us - row.start_us)];
+}
+
+/**
+ * @param {Curve} curve
+ * @param {RowSource[]} sources
+ */
+function curveFigure({ title, x, y, style, pointsOf }, sources) {
+  const drawn = sources.map(({ name, colour, rows }) =>
+    ({ name, colour, style, points: pointsOf(rows) })).filter(({ points }) => points.length > 0);
+  const measured = drawn.flatMap(({ points }) => points.flatMap((point) =>
+    isNumber(point.measured) ? [{ x: point.x, y: point.measured }] : []));
+  /** @type {Series[]} */
+  const series = drawn;
+  if (measured.length > 0) {
+    // Designs repeat the same measurements.
+    const points = groupedBy(measured, (point) => `${point.x} ${point.y}`).map(([, [one]]) => one);
+    series.push({ name: "measured", colour: INK, style: "measured", points });
+  }
+  return series.length > 0 && figure(title, chart(x, y, series));
+}
+
+/** @param {RowSource[]} sources */
+function curveFigures(sources) {
+  const all = sources.flatMap((source) => source.rows);
+  return [...sizeCurves(all), ...gemmCurves(all), ...flowCurves(all)]
+    .map((curve) => curveFigure(curve, sources));
+}

@@ -1,0 +1,121 @@
+// Numbers as text. The locale is fixed, so that every reader sees the same page.
+
+const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+const FIELD_LABELS = new Map([
+  ["bytes", "size"],
+  ["sent_bytes", "sent"],
+  ["algbw_GBps", "algorithm bandwidth"],
+  ["busbw_GBps", "bus bandwidth"],
+  ["tflops", "throughput"],
+  ["verified", "payload"],
+  ["pareto", "Pareto front"],
+]);
+
+/** @param {number} value */
+function numberText(value) {
+  if (value !== 0 && Math.abs(value) < 1e-6) return value.toExponential(1);
+  return (Math.abs(value) >= 1000 ? WHOLE : THREE_DIGITS).format(value);
+}
+
+/**
+ * @param {number} value In the first of the units.
+ * @param {number} step
+ * @param {string[]} units
+ */
+function scaledText(value, step, units) {
+  let unit = 0;
+  for (; Math.abs(value) >= step - 0.5 && unit + 1 < units.length; unit += 1) value /= step;
+  return numberText(value) + units[unit];
+}
+
+/** @param {number} us */
+function timeText(us) {
+  return us === 0 ? "0" : scaledText(us * 1000, 1000, [" ns", " µs", " ms", " s"]);
+}
+
+/** @param {number} bytes */
+function sizeText(bytes) {
+  const decimal = bytes % 1000 === 0 && bytes % 2 ** 20 !== 0;
+  return decimal
+    ? scaledText(bytes, 1000, [" B", " kB", " MB", " GB", " TB", " PB"])
+    : scaledText(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB", " PiB"]);
+}
+
+/** @param {number} fraction */
+function percentText(fraction) {
+  return fraction > 0 && fraction < 0.005 ? "<1%" : `${Math.round(100 * fraction)}%`;
+}
+
+/** @type {[RegExp, (value: number) => string][]} */
+const UNIT_TEXTS = [
+  [/_us$/, timeText],
+  [/_ns$/, (ns) => timeText(ns / 1000)],
+  [/bytes$/, sizeText],
+  [/_GBps$/, (GBps) => `${numberText(GBps)} GB/s`],
+  [/tflops$/, (tflops) => `${numberText(tflops)} TFLOP/s`],
+  [/^error_percent$/, (percent) => `${percent > 0 ? "+" : ""}${percent.toFixed(1)}%`],
+  [/_percent$/, (percent) => `${Number(percent.toFixed(1))}%`],
+  [/_usd$/, (usd) => `$${scaledText(usd, 1000, ["", "k", "M", "B"])}`],
+  [/_W$/, (watts) => scaledText(watts, 1000, [" W", " kW", " MW"])],
+  [/^(utilization|mfu)$/, percentText],
+  [/^slowdown$/, (ratio) => `${ratio.toFixed(2)}×`],
+];
+
+/**
+ * A value in the unit that ends its field's name.
+ * @param {string} field
+ * @param {unknown} value
+ */
+function valueText(field, value) {
+  if (field === "verified" && value !== undefined) {
+    return value === null ? "not run" : value ? "ok" : "wrong";
+  }
+  if (value === null || value === undefined) return "";
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value === "string") return value;
+  if (!isNumber(value)) return JSON.stringify(value);
+  return (UNIT_TEXTS.find(([pattern]) => pattern.test(field))?.[1] ?? numberText)(value);
+}
+
+/**
+ * @param {string} field
+ * @returns {string}
+ */
+function fieldLabel(field) {
+  if (field.startsWith("measured_")) return `measured ${fieldLabel(field.slice(9))}`;
+  return FIELD_LABELS.get(field) ??
+    field.replace(/_(us|ns|GBps|percent|usd|W)$/, "").replace(/_/g, " ");
+}
+
+/** @param {string} text */
+function capital(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+function counted(count, noun) {
+  return `${WHOLE.format(count)} ${noun}${count === 1 ? "" : /ch$/.test(noun) ? "es" : "s"}`;
+}
+
+/**
+ * For a canvas, which cannot wrap text.
+ * @param {string} text
+ * @param {number} length
+ */
+function clipped(text, length) {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+}
+
+/**
+ * "size 1 GiB, workload train"
+ * @param {?Row} [where]
+ */
+function whereText(where) {
+  return Object.entries(where ?? {})
+    .map(([field, value]) => `${fieldLabel(field)} ${valueText(field, value)}`).join(", ");
+}

@@ -1,0 +1,145 @@
+// The topology, with links coloured by use.
+
+const KIND_NOUNS = new Map([
+  ["cpu", "CPU"], ["gpu", "GPU"], ["nic", "NIC"], ["nvswitch", "NVSwitch"],
+  ["pcie-switch", "PCIe switch"], ["network-switch", "switch"], ["cxl-memory", "CXL device"],
+]);
+const LETTER_WIDTH = 5.6;
+
+/** @param {string} kind */
+const kindNoun = (kind) => KIND_NOUNS.get(kind) ?? kind;
+/** @param {string} name */
+const nameStem = (name) => name.replace(/\d+(–\d+)?$/, "");
+
+/**
+ * @param {string} ends
+ * @param {MapEdge} edge
+ */
+function edgeStory(ends, [, , cables, peak, mean]) {
+  return `${ends}: ${counted(cables, "cable")}, the busiest ${percentText(peak)} busy, ` +
+    `${percentText(mean)} on average`;
+}
+
+/**
+ * Whole names if all of a row's fit, else their numbers, else their first numbers, else nothing.
+ * @param {string[]} names
+ * @param {number} width
+ */
+function fittingNames(names, width) {
+  const numbers = names.map((name) => name.slice(nameStem(name).length));
+  const firsts = numbers.map((range) => range.split("–")[0]);
+  return [names, numbers, firsts].find((texts) =>
+    texts.every((text) => text.length * LETTER_WIDTH <= width - 3)) ?? names.map(() => "");
+}
+
+/**
+ * @param {MapEdge} edge
+ * @param {MapLayout} layout
+ * @param {string[]} names
+ * @param {number} thickness
+ */
+function edgeShape(edge, { places, path }, names, thickness) {
+  const [from, to, , peak] = edge;
+  const colour = heatColour(peak);
+  const look = { class: "edge", stroke: colour, "stroke-width": peak > 0 ? thickness : 1 };
+  if (to >= 0) {
+    return svg("path", { ...look, d: path(places[from], places[to]) },
+      svg("title", {}, edgeStory(`${names[from]} to ${names[to]}`, edge)));
+  }
+  const { x, y, width, outward: [dx, dy] = [0, 1] } = places[from];
+  const reach = 24 + Math.abs(dx) * (width - VERTEX_HEIGHT) / 2;
+  return svg("g", look, svg("title", {}, edgeStory(`${names[from]} to its hosts`, edge)),
+    svg("path", { d: `M${x} ${y}l${reach * dx} ${reach * dy}` }),
+    svg("circle", { cx: x + reach * dx, cy: y + reach * dy, r: 3, fill: colour }));
+}
+
+/**
+ * @param {MapView} view
+ * @param {Place[]} places
+ */
+function vertexShapes({ rows, edges }, places) {
+  let next = 0;
+  return rows.flatMap(({ kind, vertices }) => {
+    const texts = fittingNames(vertices.map(([name]) => name), places[next].width);
+    return vertices.map(([name, members], column) => {
+      const index = next++;
+      const { x, y, width } = places[index];
+      const inner = edges.find(([from, to]) => from === index && to === index);
+      const story = [members > 1 ? `${name}: ${counted(members, kindNoun(kind))}` : name,
+        inner && edgeStory("Among them", inner)].filter(Boolean).join(". ");
+      const outline = inner ? `stroke:${heatColour(inner[3])};stroke-width:3` : "";
+      return svg("g", { class: `vertex ${kind}` }, svg("title", {}, story),
+        svg("rect", { x: x - width / 2, y: y - VERTEX_HEIGHT / 2, width, height: VERTEX_HEIGHT,
+          rx: 4, style: outline }),
+        svg("text", { x, y: y + 3.5 }, texts[column]));
+    });
+  });
+}
+
+/**
+ * "leaf", and below it "64, 8 a box".
+ * @param {MapView} view
+ * @param {Place[]} places
+ */
+function rowCaptions({ rows }, places) {
+  return rows.flatMap(({ kind, vertices }, row) => {
+    const y = places.find((place) => place.row === row)?.y ?? 0;
+    const stems = distinct(vertices.map(([name]) => nameStem(name)));
+    const role = kind === "network-switch" && stems.length === 1 ? stems[0] : kindNoun(kind);
+    const total = sum(vertices.map(([, members]) => members));
+    return [svg("text", { class: "role", x: 0, y: y - 1 }, clipped(role, 11)),
+      svg("text", { class: "count", x: 0, y: y + 11 }, `× ${WHOLE.format(total)}`)];
+  });
+}
+
+/** @param {MapView} view */
+function mapCaption({ layout, rows, edges, nodes = 1 }) {
+  const most = Math.max(...rows.flatMap(({ vertices }) => vertices.map(([, members]) => members)));
+  const noun = layout === "tiers" ? "device" : kindNoun(rows[0].kind);
+  return [
+    nodes > 1 && `All ${counted(nodes, "node")} are laid over each other.`,
+    most > 1 && (layout === "tiers" ? "A box stands for a range of numbers."
+      : `A box stands for up to ${counted(most, noun)}.`),
+    (most > 1 || nodes > 1) && "A line has the colour of the busiest link that it stands for.",
+    edges.some(([from, to]) => from === to) && "An outline shows the links within a box.",
+    edges.some(([, to]) => to < 0) && "A dot shows the links to hosts.",
+  ].filter(Boolean).join(" ");
+}
+
+/** @param {MapView} view */
+const viewTitle = ({ of, name }) => (of === "network" ? "The network" : `Inside ${name || "a node"}`);
+
+/**
+ * @param {MapView} view
+ * @param {string} title
+ */
+function mapFigure(view, title) {
+  const width = window.innerWidth < 600 ? 340 : 500;
+  const layout = { tiers: tierLayout, ring: ringLayout, grid: gridLayout }[view.layout](view, width);
+  const names = view.rows.flatMap(({ vertices }) => vertices.map(([name]) => name));
+  const lines = view.edges.filter(([from, to]) => from !== to).sort((a, b) => a[3] - b[3]);
+  const drawing = svg("svg",
+    { class: "map", viewBox: `0 0 ${width} ${layout.height}`, role: "img", "aria-label": title },
+    lines.map((edge) => edgeShape(edge, layout, names, lines.length > 70 ? 1.4 : 2.2)),
+    vertexShapes(view, layout.places),
+    view.layout === "tiers" && rowCaptions(view, layout.places));
+  return figure(title, [drawing, heatLegend()], mapCaption(view));
+}
+
+/** @param {Result} result */
+function topologySection({ map = [], link_classes = [], memories = [], links = [] }) {
+  const views = map.filter(({ of, edges }) =>
+    of === "network" || map[0].of !== "network" || edges.some((edge) => edge[3] > 0));
+  /** @type {(title: string, usages: Usage[]) => Child} */
+  const busiest = (title, usages) => usages.length > 0 && figure(title, barList(
+    usages.map(({ name, technology, utilization }) => ({
+      label: name, detail: technology, text: percentText(utilization),
+      parts: [{ value: utilization, colour: heatColour(utilization) }],
+    })), 1));
+  const kinds = [...link_classes, ...memories].filter((usage) => usage.utilization > 0)
+    .sort((a, b) => b.utilization - a.utilization).slice(0, 10);
+  return section("How busy the links were, over the whole run",
+    views.map((view) => mapFigure(view, viewTitle(view))),
+    busiest("The busiest of each kind", kinds),
+    views.length % 2 === 0 && busiest("The busiest links", links.slice(0, Math.max(5, kinds.length))));
+}

@@ -1,0 +1,105 @@
+// The page of one run, whose lower part also shows one point of a sweep.
+
+/** @param {Result} result */
+function resultFacts({ system = {}, measured, time_us }) {
+  /** @type {(field: string, label: string) => [string, string] | false} */
+  const fact = (field, label) => (system[field] ?? 0) > 0 && [label, valueText(field, system[field])];
+  const partly = isNumber(system.gpus_used) && system.gpus_used > 0 && system.gpus_used !== system.gpus;
+  const error = measured?.median_error_percent;
+  return factTiles([
+    ["Simulated time", timeText(time_us)],
+    fact("nodes", "Nodes"),
+    partly ? ["GPUs used", `${valueText("", system.gpus_used)} of ${valueText("", system.gpus)}`]
+      : fact("gpus", "GPUs"),
+    fact("switches", "Switches"),
+    fact("cables", "Cables"),
+    fact("cost_usd", "Cost"),
+    fact("power_W", "Power"),
+    isNumber(error) &&
+      [measured?.fitted ? "Median error, fitted" : "Median error", valueText("_percent", error)],
+  ]);
+}
+
+/**
+ * What a reader must not miss.
+ * @param {Result} result
+ */
+function resultAlarms({ rows, expectations = [] }) {
+  const failed = expectations.filter(({ passed }) => !passed).length;
+  return [
+    ...(rows.some((row) => row.verified === false) ? ["A payload was wrong; see the rows."] : []),
+    ...(failed > 0 ? [`${failed} of ${counted(expectations.length, "expectation")} failed.`] : []),
+  ];
+}
+
+/** @param {Result} result */
+function expectationSection({ expectations = [] }) {
+  /** @type {(label: string, field: string) => Column} */
+  const inUnit = (label, field) =>
+    ({ label, value: (row) => row[field], text: (row) => valueText(row.metric, row[field]) });
+  const where = (/** @type {Row} */ row) => whereText(row.where);
+  return section("Expectations", expectations.length > 0 && sortableTable([
+    { label: "Metric", value: (row) => row.metric, text: (row) => fieldLabel(row.metric) },
+    { label: "Where", value: (row) => where(row) || null, text: where },
+    inUnit("At least", "min"), inUnit("At most", "max"), inUnit("Value", "value"),
+    fieldColumn("passed"),
+  ], expectations));
+}
+
+/** @param {Row[]} rows */
+function slowdownFigure(rows) {
+  const bars = groupedBy(rows, (row) => row.workload ?? "").flatMap(([label, own], index) => {
+    const value = highest(own, (row) => row.slowdown ?? 0).slowdown;
+    return isNumber(value) ? [{ label, text: valueText("slowdown", value),
+      parts: [{ value, colour: seriesColour(index) }] }] : [];
+  });
+  return bars.length > 0 && figure("Time against running alone", barList(bars.slice(0, 32)),
+    "Of each workload's row that suffers most.");
+}
+
+/** @param {Result} result */
+function performanceSection({ rows }) {
+  const sources = groupedBy(rows, (row) => row.workload ?? "simulated")
+    .map(([name, own], index) => ({ name, colour: seriesColour(index), rows: own }));
+  return section("Performance", slowdownFigure(rows),
+    curveFigures(sources.slice(0, SERIES_COLOURS.length)), stepsFigure(rows));
+}
+
+/** @param {Result} result */
+function rowSection({ rows, row_count }) {
+  const sample = `The table and the charts hold an even sample of the run's ` +
+    `${counted(row_count, "row")}; --out saves them all.`;
+  return section("Rows", rows.length < row_count && html("p", { class: "wide aside" }, sample),
+    rowTable(rows));
+}
+
+/** @param {Result} result */
+function noteSection({ notes = [], measured, scenario }) {
+  const lines = measured ? [...notes, `Measured: ${measured.source}`] : notes;
+  return section("Assumptions and notes", textList(lines, "notes"),
+    scenario && html("details", { class: "wide" }, html("summary", {}, "The scenario"),
+      html("pre", {}, JSON.stringify(scenario, null, 2))));
+}
+
+/**
+ * @param {Result} result
+ * @param {?Timeline} timeline
+ */
+function resultSections(result, timeline) {
+  return [expectationSection(result), performanceSection(result), reasonsSection(result),
+    topologySection(result), timelineSection(timeline), rowSection(result), noteSection(result)];
+}
+
+/**
+ * @param {Result} result
+ * @param {?Timeline} timeline
+ */
+function resultPage(result, timeline) {
+  return [
+    pageHead(result.name, result.scenario?.description, result.setting),
+    answerBox(resultAnswer(result), result.bottleneck),
+    textList(resultAlarms(result), "alarms"),
+    resultFacts(result),
+    ...resultSections(result, timeline),
+  ];
+}

@@ -1,0 +1,187 @@
+// The page of a sweep or a comparison.
+
+const MOST_ENTRIES_DRAWN = 12;
+
+/** @param {Study} study */
+function rankingFigure({ sweep, entries, metric, measure }) {
+  const drawn = entries.slice(0, MOST_ENTRIES_DRAWN);
+  const caption = [
+    sweep.rank_by?.goal === "max" ? "Longer is better." : "Shorter is better.",
+    drawn.some(spreadOf) && "A whisker spans the seeds.",
+    drawn.length < entries.length && `These are the best ${drawn.length} of ${entries.length}.`,
+  ].filter(Boolean).join(" ");
+  return drawn.length > 0 && figure(capital(measure), barList(drawn.map((entry) => ({
+    label: entry.label, detail: entry.detail, text: valueText(metric, entry.value),
+    parts: [{ value: entry.value, colour: entry.colour }], spread: spreadOf(entry),
+  }))), caption);
+}
+
+/** @param {Study} study */
+function costFigure({ entries, designs, metric, measure }) {
+  const priced = entries.filter(({ cost_usd }) => (cost_usd ?? 0) > 0);
+  if (distinct(priced.map(({ cost_usd }) => cost_usd)).length < 2) return null;
+  const point = (/** @type {Entry} */ entry) =>
+    ({ x: entry.cost_usd ?? 0, y: entry.value, name: entry.name, spread: spreadOf(entry) });
+  const nameable = designs.length > 1 || priced.length <= SERIES_COLOURS.length;
+  /** @type {Series[]} */
+  const series = groupedBy(priced, ({ label }) => (nameable ? label : "points")).map(
+    ([name, same]) => ({ name, colour: same[0].colour, style: "dots", points: same.map(point) }));
+  const front = priced.filter(({ pareto }) => pareto).map(point).sort((a, b) => a.x - b.x);
+  if (front.length > 0) {
+    series.push({ name: "Pareto front", colour: MUTED, style: "front", points: front });
+  }
+  return figure(`${capital(fieldLabel(metric))} against cost`,
+    chart({ field: "cost_usd", label: "cost" }, { ...fieldAxis(metric), label: measure }, series),
+    front.length > 0 && "Nothing is both cheaper and better than a point on the front.");
+}
+
+/**
+ * A line for each design and each setting of the other parameters.
+ * @param {Study} study
+ * @param {string} path
+ */
+function parameterFigure({ sweep, entries, designs, paths, metric, measure }, path) {
+  const given = sweep.points.map(({ parameters }) => parameters?.[path])
+    .filter((value) => value !== undefined);
+  const categories = distinct(given.map(parameterText));
+  if (categories.length < 2) return null;
+  const numeric = given.every(isNumber);
+  const others = paths.filter((other) => other !== path);
+  const lines = groupedBy(entries.filter(({ parameters }) => parameters?.[path] !== undefined),
+    (entry) => [designs.length > 1 && entry.design, parametersText(entry, others, paths)]
+      .filter(Boolean).join(", "));
+  const drawn = lines.slice(0, SERIES_COLOURS.length);
+  /** @type {Series[]} */
+  const series = drawn.map(([name, same], index) => ({
+    name: name || measure,
+    colour: designs.length > 1 ? same[0].colour : seriesColour(index),
+    style: designs.length > 1 && drawn.findIndex(([, [first]]) =>
+      first.design === same[0].design) < index ? "dashes" : "line",
+    points: same.map((entry) => ({
+      x: numeric ? entry.parameters?.[path] : categories.indexOf(parameterText(entry.parameters?.[path])),
+      y: entry.value, spread: spreadOf(entry),
+    })).sort((a, b) => a.x - b.x),
+  }));
+  const label = pathLabel(path, paths);
+  const x = numeric ? { field: "", label, log: true, ticks: distinct(given).sort((a, b) => a - b) }
+    : { field: "", label, categories };
+  return figure(`${capital(measure)}, against ${label}`, chart(x, fieldAxis(metric), series),
+    drawn.length < lines.length && `These are the best ${drawn.length} of ${lines.length} lines.`);
+}
+
+/**
+ * Each design at its best, or the best entries where there is only one design.
+ * @param {Study} study
+ */
+function contenders({ entries }) {
+  return groupedBy(entries.filter(({ result }) => result), ({ label }) => label)
+    .slice(0, SERIES_COLOURS.length).map(([, [best]]) => best);
+}
+
+/** @param {Study} study */
+function contenderCurves(study) {
+  // Of several workloads, the one that the ranking looks at.
+  const wanted = study.sweep.rank_by?.where?.workload;
+  return curveFigures(contenders(study).map(({ name, colour, result }) => {
+    const rows = result?.rows ?? [];
+    return { name, colour, rows: rows.filter((row) => row.workload === (wanted ?? rows[0].workload)) };
+  }));
+}
+
+/** @param {Study} study */
+function rankingTable({ entries, designs, paths, metric }) {
+  /** @type {(label: string, field: string, value: (entry: Entry) => unknown) => Column} */
+  const column = (label, field, value) =>
+    ({ label, value, text: (entry) => valueText(field, value(entry)) });
+  const seeded = entries.some(({ seeds = 1 }) => seeds > 1);
+  const priced = entries.some(({ cost_usd }) => (cost_usd ?? 0) > 0);
+  return entries.length > 0 && sortableTable([
+    fieldColumn("rank"),
+    ...(designs.length > 1 ? [fieldColumn("design")] : []),
+    ...paths.map((path) => ({
+      label: capital(pathLabel(path, paths)),
+      value: (/** @type {Entry} */ entry) => entry.parameters?.[path],
+      text: (/** @type {Entry} */ entry) => parameterText(entry.parameters?.[path]),
+    })),
+    column(capital(fieldLabel(metric)), metric, ({ value }) => value),
+    column("Against the best", "slowdown", ({ value }) =>
+      entries[0].value > 0 ? value / entries[0].value : null),
+    ...(seeded ? [column("Least", metric, ({ min }) => min), column("Most", metric, ({ max }) => max),
+      fieldColumn("seeds")] : []),
+    column("GPUs", "", ({ result }) => result?.system?.gpus || null),
+    column("Switches", "", ({ result }) => result?.system?.switches),
+    column("Power", "power_W", ({ result }) => result?.system?.power_W || null),
+    ...(priced ? [fieldColumn("cost_usd"), fieldColumn("pareto")] : []),
+  ], entries);
+}
+
+/** @param {SweepPoint[]} points */
+function troubleTable(points) {
+  const values = (/** @type {SweepPoint} */ point) =>
+    parametersText(point, Object.keys(point.parameters ?? {}));
+  const why = (/** @type {SweepPoint} */ { error, result }) =>
+    error || (result ? resultAlarms(result).join(" ") : "");
+  return points.length > 0 && sortableTable([
+    { ...fieldColumn("design"), value: ({ design }) => design || null },
+    { label: "Parameters", value: (point) => values(point) || null, text: values },
+    { ...fieldColumn("status"), isBad: () => true },
+    { label: "Why", value: why, text: why },
+  ], points);
+}
+
+/** @param {Study} study */
+function entryInDetail({ entries }) {
+  const detailed = entries.filter(({ result }) => result);
+  if (detailed.length === 0) return null;
+  const choice = html("select", { id: "entry" },
+    detailed.map(({ rank, name }) => html("option", {}, `${rank}. ${name}`)));
+  const shown = html("div");
+  const show = () => {
+    const result = /** @type {Result} */ (detailed[choice.selectedIndex].result);
+    shown.replaceChildren();
+    filled(shown, {}, [
+      html("p", { class: "setting" }, result.setting),
+      answerBox(resultAnswer(result), result.bottleneck),
+      textList(resultAlarms(result), "alarms"),
+      resultFacts(result),
+      resultSections(result, null),
+    ]);
+  };
+  choice.addEventListener("change", () => {
+    show();
+    drawCharts();
+  });
+  show();
+  return html("div", { class: "detail" },
+    html("div", { class: "chooser" }, html("label", { for: "entry" }, "In detail"), choice), shown);
+}
+
+/** @param {Sweep} sweep */
+function sweepPage(sweep) {
+  const study = studyOf(sweep);
+  const { entries, designs, paths } = study;
+  const troubled = sweep.points.filter(({ status }) => status !== "ok");
+  const total = counted(sweep.points.length, "run");
+  const explained = entries.filter(({ result }) => result?.critical_path).slice(0, MOST_ENTRIES_DRAWN);
+  return [
+    pageHead(sweep.name, sweep.description,
+      `${designs.length > 1 ? `${counted(designs.length, "design")} in ` : ""}${total}`),
+    answerBox(sweep.answer || "No run could be ranked."),
+    textList(troubled.length > 0 ? [`${troubled.length} of ${total} did not pass.`] : [], "alarms"),
+    textList(sweep.warnings ?? [], "warnings"),
+    section("Ranking", rankingFigure(study), costFigure(study), rankingTable(study)),
+    section("Runs that did not pass", troubleTable(troubled)),
+    section("Curves", paths.map((path) => parameterFigure(study, path)), contenderCurves(study)),
+    section("Where the time went", pathComparison(explained.map(({ label, detail, result }) =>
+      ({ label, detail, path: result?.critical_path ?? [] })))),
+    section("The networks", networkComparison(contenders(study))),
+    entryInDetail(study),
+  ];
+}
+
+/** @param {Entry[]} entries */
+function networkComparison(entries) {
+  const figures = entries.slice(0, 6).flatMap(({ name, result }) =>
+    (result?.map ?? []).slice(0, 1).map((view) => mapFigure(view, name)));
+  return figures.length > 1 && figures;
+}

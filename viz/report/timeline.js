@@ -1,0 +1,105 @@
+// Lanes against time: the steps of a workload, and the sketch of a whole run.
+
+/** @typedef {{start: number, end: number, name: string, colour: string, story: string}} LaneSpan */
+
+const MOST_STEP_LANES = 40;
+const MOST_SPANS_IN_A_LANE = 1000;
+
+/**
+ * Times are in microseconds.
+ * @param {LaneSpan[]} spans
+ * @param {number} end
+ */
+function spanLane(spans, end) {
+  return html("div", { class: "lane" }, spans.map((span) => {
+    const width = (100 * (span.end - span.start)) / end;
+    const style = `left:${(100 * span.start) / end}%;width:${width}%;background:${span.colour}`;
+    return html("span", { style, title: span.story, class: width > 1 ? "long" : "" },
+      width > 7 && span.name);
+  }));
+}
+
+/** @param {number} end In microseconds. */
+function timeRuler(end) {
+  const decade = 10 ** Math.floor(Math.log10(end / 4));
+  const most = window.innerWidth < 600 ? 3 : 7;
+  const step = decade * ([1, 2, 5, 10].find((times) => end / (times * decade) <= most) ?? 20);
+  const ticks = Array.from({ length: Math.ceil((0.93 * end) / step) }, (_, index) => index * step);
+  return html("div", { class: "ruler" }, ticks.map((time) =>
+    html("span", { style: `left:${(100 * time) / end}%` }, timeText(time))));
+}
+
+/**
+ * @param {[label: string, lane: Element][]} rows
+ * @param {number} end
+ */
+function lanes(rows, end) {
+  return html("div", { class: "lanes" },
+    rows.flatMap(([label, lane]) => [html("div", { title: label }, label), lane]),
+    html("div"), timeRuler(end));
+}
+
+/** @param {Row[]} rows */
+function stepsFigure(rows) {
+  const steps = rows.filter(isStep);
+  const endOf = (/** @type {Row} */ step) => step.start_us + step.time_us;
+  const end = steps.length > 0 ? endOf(highest(steps, endOf)) : 0;
+  if (end <= 0) return null;
+  const named = groupedBy(steps, (step) => [step.workload, step.name].filter(Boolean).join(": "));
+  const whole = named.length <= MOST_STEP_LANES &&
+    named.every(([, same]) => same.length <= MOST_SPANS_IN_A_LANE);
+  const drawn = lanes(named.slice(0, MOST_STEP_LANES).map(([name, same], index) =>
+    [name, spanLane(same.slice(0, MOST_SPANS_IN_A_LANE).map((step) => ({
+      start: step.start_us, end: endOf(step), name: timeText(step.time_us),
+      colour: seriesColour(index),
+      story: `${name}: ${timeText(step.time_us)} from ${timeText(step.start_us)}` +
+        (isNumber(step.exposed_us) ? `, ${timeText(step.exposed_us)} exposed` : ""),
+    })), end)]), end);
+  return wide(figure("Steps", drawn, !whole && "Only the first steps are drawn."));
+}
+
+/**
+ * @param {number[]} means In percent.
+ * @param {Timeline} timeline
+ */
+function loadLane(means, { end_ns, bin_ns }) {
+  const stops = means.map((mean, bin) => `${mean > 0 ? heatColour(mean / 100) : "transparent"} ` +
+    `${(100 * bin * bin_ns) / end_ns}% ${(100 * (bin + 1) * bin_ns) / end_ns}%`);
+  return html("div", { class: "lane", style: `background-image:linear-gradient(90deg,${stops})` });
+}
+
+/** @param {Timeline} timeline */
+function loadFigure(timeline) {
+  const counters = timeline.counters.filter(({ means }) => means.some((mean) => mean > 0));
+  const ends = (/** @type {string} */ name) => name.replace(/node\./g, "").replace(":", " → ");
+  return counters.length > 0 && wide(figure("Load on the links",
+    [lanes(counters.map(({ name, means }) => [ends(name), loadLane(means, timeline)]),
+      timeline.end_ns / 1000), heatLegend()],
+    "The mean over the links of each kind that carried anything."));
+}
+
+/** @param {Timeline} timeline */
+function activityFigure({ tracks, track_count, end_ns }) {
+  const kindOf = (/** @type {string} */ name) => name.replace(/\d/g, "");
+  const kinds = distinct(tracks.map(({ name }) => kindOf(name)));
+  /** @type {(span: TimelineSpan, colour: string) => LaneSpan} */
+  const laneSpan = ([start, end, name, slices], colour) => {
+    const what = slices === 1 ? name : name ? `${name} × ${WHOLE.format(slices)}`
+      : counted(slices, "event");
+    return { start: start / 1000, end: end / 1000, name: what, colour,
+      story: `${what}: ${timeText((end - start) / 1000)} from ${timeText(start / 1000)}` };
+  };
+  const drawn = lanes(tracks.map(({ name, spans }) => [name, spanLane(
+    spans.map((span) => laneSpan(span, seriesColour(kinds.indexOf(kindOf(name))))),
+    end_ns / 1000)]), end_ns / 1000);
+  const part = tracks.length < track_count
+    ? `These are the first rows of each kind: ${tracks.length} of ${WHOLE.format(track_count)}. ` : "";
+  return tracks.length > 0 && wide(figure("What the devices did", drawn,
+    `${part}Events that overlap or crowd together are merged; --timeline saves each one.`));
+}
+
+/** @param {?Timeline} timeline */
+function timelineSection(timeline) {
+  if (!timeline || timeline.end_ns === 0) return null;
+  return section("Timeline", loadFigure(timeline), activityFigure(timeline));
+}

@@ -1,0 +1,102 @@
+// What the page is drawn from. These files are joined into one script, so they share one scope.
+// A saved result may be older than the page, which therefore does without what is optional.
+
+/** @typedef {string | number | boolean | null | undefined} Cell */
+/** @typedef {Record<string, any>} Row A result's row, whose fields end in their unit. */
+
+/**
+ * @typedef {object} PageData
+ * @property {string} fabricast The product's version.
+ * @property {Result | Sweep} document
+ * @property {Timeline | null} timeline
+ */
+
+/**
+ * @typedef {object} Result
+ * @property {string} name
+ * @property {Record<string, any>} [scenario] Left out when it is long.
+ * @property {string} [setting]
+ * @property {number} time_us
+ * @property {Row[]} rows
+ * @property {number} row_count More than the length of `rows` when those are a sample.
+ * @property {string} [bottleneck]
+ * @property {Usage[]} [link_classes]
+ * @property {Usage[]} [memories]
+ * @property {Usage[]} [links]
+ * @property {MapView[]} [map]
+ * @property {Record<string, number | null>} [system]
+ * @property {{source: string, median_error_percent?: number, fitted?: boolean}} [measured]
+ * @property {PathPart[]} [critical_path]
+ * @property {Upgrade[]} [upgrades]
+ * @property {Row[]} [expectations]
+ * @property {string[]} [notes]
+ */
+
+/** @typedef {{name: string, technology: string, bytes: number, utilization: number}} Usage */
+/** @typedef {{part: string, link_class: ?string, technology: ?string, time_us: number}} PathPart */
+/**
+ * @typedef {object} Upgrade
+ * @property {string} link_class
+ * @property {string} technology
+ * @property {string} change
+ * @property {number} time_us
+ * @property {number} gain_percent
+ */
+
+/**
+ * One drawing. A vertex is a name and the number of devices or nodes that it stands for, and
+ * vertices are numbered through the rows.
+ * @typedef {object} MapView
+ * @property {"network" | "node"} of
+ * @property {string} [name] Of a kind of node.
+ * @property {number} [nodes] How many of them are laid over each other.
+ * @property {"tiers" | "ring" | "grid"} layout
+ * @property {{kind: string, vertices: [name: string, members: number][]}[]} rows
+ * @property {MapEdge[]} edges
+ */
+/**
+ * `to` is -1 for the links to a switch's hosts, and equals `from` for those within a vertex.
+ * `peak` is the utilization of the busiest direction, and `mean` that of all directions.
+ * @typedef {[from: number, to: number, cables: number, peak: number, mean: number]} MapEdge
+ */
+
+/**
+ * @typedef {object} Timeline
+ * @property {number} end_ns
+ * @property {number} bin_ns The time that each of a counter's means covers.
+ * @property {number} track_count Of which `tracks` are the first few of each kind.
+ * @property {{name: string, spans: TimelineSpan[]}[]} tracks
+ * @property {{name: string, members: number, means: number[]}[]} counters Links, in % busy.
+ */
+/** @typedef {[start_ns: number, end_ns: number, name: string, slices: number]} TimelineSpan */
+
+/**
+ * @typedef {object} Sweep
+ * @property {string} name
+ * @property {string} [description]
+ * @property {{metric: string, where?: Row, goal?: string}} [rank_by]
+ * @property {string} [answer]
+ * @property {string[]} [warnings]
+ * @property {SweepPoint[]} points
+ * @property {Ranked[]} [ranking] The best first.
+ */
+/**
+ * @typedef {object} SweepPoint
+ * @property {?string} design
+ * @property {Row} [parameters]
+ * @property {"ok" | "failed" | "error"} status
+ * @property {?string} [error]
+ * @property {?number} [value]
+ * @property {Result} [result]
+ */
+/**
+ * @typedef {object} Ranked
+ * @property {?string} design
+ * @property {Row} [parameters] Without the seed.
+ * @property {number} value The mean over the seeds.
+ * @property {number} [min]
+ * @property {number} [max]
+ * @property {number} [seeds]
+ * @property {?number} [cost_usd]
+ * @property {boolean} [pareto]
+ */
