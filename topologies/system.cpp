@@ -146,6 +146,7 @@ void add_network(const NetworkPlan& plan, Site site, System& system) {
   system.network_summary = std::move(network.summary);
   system.router = std::move(network.router);
   system.routing = plan.routing;
+  system.planes = network.planes;
   system.closed_forms = network.closed_forms;
 }
 
@@ -177,7 +178,7 @@ System build_system(const spec::Value& system, const Parts& parts) {
   }
 
   if (keys.network || needs_network(builder.machine())) {
-    add_network(plan, Site(builder, parts, keys.network, link, built.notes), built);
+    add_network(plan, Site(builder, parts, keys.network, link, plan.lengths, built.notes), built);
   } else if (builder.machine().nodes().size() > 1) {
     built.notes.emplace_back("The nodes have no NICs, so no network joins them.");
   }

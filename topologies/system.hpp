@@ -23,6 +23,7 @@ struct System {
 
   std::shared_ptr<const Router> router;  ///< Null when there is no network.
   Routing routing = Routing::fixed;
+  int planes = 1;  ///< Parts of the network that no cable joins, as the rails of a rail-only one.
   std::optional<ClosedForms> closed_forms;
   /// The system's `gpus`, which is less than the GPUs installed when it does not fill whole nodes.
   std::optional<std::int64_t> gpus_asked;

@@ -138,6 +138,42 @@ TEST_CASE("a bad torus is refused at its place") {
       });
 }
 
+TEST_CASE("bad planes and cable lengths are refused at their place") {
+  check_refusals(
+      two_dgx,
+      {
+          {{"network.planes=9"},
+           "network.planes: each plane needs a NIC of its own, and a node has 8"},
+          {{"network.planes=2", "network.rail_only=true"}, "network.planes: has no effect beside"},
+          {{"network.rails=false", "network.rail_only=true"},
+           R"(network.rails: "rail_only" needs)"},
+          {{"network.cables.host=30"}, "network.cables.host: expected a length with its unit"},
+          {{"network.cables.host=30 ft"}, R"(network.cables.host: "30 ft" is no length)"},
+          {{"network.cables.local=-1 m"}, R"(network.cables.local: "-1 m" is out of range)"},
+          {{"network.cables.local=nan m"}, R"(network.cables.local: "nan m" is out of range)"},
+          {{"network.cables.globl=1 m"}, "network.cables.globl: unknown key"},
+      });
+}
+
+TEST_CASE("a bad dragonfly or HyperX is refused at its place") {
+  check_refusals(
+      R"({"node": "dgx-h100", "nodes": 9, "network": {"topology": "dragonfly", "groups": 9,
+          "switches_per_group": 4, "hosts_per_switch": 2, "global_links": 2}})",
+      {
+          {{"network.groups=8"}, "network.groups: there are places for 64 of the 72 hosts"},
+          {{"network.global_links=1"}, "network.global_links: a group has 4 global cables for 8"},
+          {{"network.radix=6"},
+           "network.radix: 9 groups of 4 switches with 2 hosts each need switches of 7"},
+          {{"network.switches_per_group=65536"}, "network: the machine would have"},
+          {{"network.switches_per_group=65536", "network.hosts_per_switch=65536"},
+           "network: the network would have places"},
+          {{"network.spines_per_group=2"}, "network.spines_per_group: unknown key"},
+          {{R"(network={"topology": "dragonfly+", "radix": 4})"}, "network.radix: 18 groups"},
+          {{R"(network={"topology": "hyperx", "dims": [4, 4]})"}, "network.dims: there are places"},
+          {{R"(network={"topology": "hyperx", "dims": [100000]})"}, "network: the machine would"},
+      });
+}
+
 TEST_CASE("a bad custom network is refused at its place") {
   check_refusals(
       R"({"node": "dgx-h100", "nodes": 2, "network": {"topology": "custom", "switches": ["hub"],

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
-#include <limits>
 
 #include "tests/topologies/systems.hpp"
 
@@ -15,31 +13,6 @@ int switches_called(const Machine& machine, std::string_view stem) {
     if (machine.name(id).starts_with(stem)) ++count;
   }
   return count;
-}
-
-std::size_t most_ports(const Machine& machine) {
-  std::size_t most = 0;
-  for (DeviceId id = machine.first_network_switch(); id < std::ssize(machine.devices()); ++id) {
-    most = std::max(most, machine.leaving(id).size());
-  }
-  return most;
-}
-
-double bisection_of(const System& system) {
-  return in_gigabytes_per_second(measure(system).bisection);
-}
-
-/// Tries every way to put the devices of a network of ideal hosts on two sides.
-int oracle_bisection(const Machine& machine) {
-  const auto hosts = static_cast<int>(machine.hosts().size());
-  int least = std::numeric_limits<int>::max();
-  for (unsigned side = 0; side < 1U << machine.devices().size(); ++side) {
-    if (std::popcount(side % (1U << hosts)) != hosts / 2) continue;
-    int cut = 0;
-    for (const Link& link : machine.links()) cut += ((side >> link.a) ^ (side >> link.b)) & 1U;
-    least = std::min(least, cut);
-  }
-  return least;
 }
 
 TEST_CASE("a star has one switch, and half of its hosts' cables as bisection") {

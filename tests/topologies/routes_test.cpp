@@ -15,23 +15,6 @@ constexpr std::string_view cabled_leaf_spine = R"(
   "links": {"down": {"from": "hosts", "to": "leaf"},
             "up": {"from": "leaf", "to": "spine", "pattern": "all"}})";
 
-Route across(Routes& routes, const Machine& machine, HostId from, HostId to, int stream = 0) {
-  Route route;
-  routes.append_across(machine.hosts()[from], machine.hosts()[to], stream, route);
-  return route;
-}
-
-/// Whether the hops join up, from one device to the other, through devices that forward.
-bool is_walk(const Machine& machine, const Route& route, DeviceId from, DeviceId to) {
-  DeviceId at = from;
-  for (const Hop& hop : route) {
-    if (machine.source(hop.direction) != at) return false;
-    if (at != from && !machine.model(at).forwards) return false;
-    at = machine.target(hop.direction);
-  }
-  return at == to;
-}
-
 /// The router must offer exactly the cables that lead one hop nearer.
 bool offers_all_shortest(const System& system, DeviceId at, HostId to,
                          const std::vector<int>& hops) {
@@ -85,7 +68,8 @@ int worst_load(const System& system, int shift) {
   return worst;
 }
 
-TEST_CASE("every route is a shortest one, on every topology and by either routing") {
+TEST_CASE(
+    "every route is a shortest one, on every topology and by each routing that takes one way") {
   const std::vector<std::pair<int, std::string_view>> networks{
       {5, R"("topology": "star")"},
       {3, leaf_spine},
@@ -100,9 +84,12 @@ TEST_CASE("every route is a shortest one, on every topology and by either routin
       {24, R"("topology": "torus", "dims": [4, 1, 3, 2])"},
       {31, R"("topology": "torus", "dims": [6, 4], "hosts_per_switch": 2)"},
       {24, R"("topology": "mesh", "dims": [3, 4], "hosts_per_switch": 2)"},
+      {24, R"("topology": "hyperx", "dims": [3, 1, 4], "hosts_per_switch": 2)"},
+      {20, R"("topology": "hyperx", "dims": [2, 3, 4])"},
+      {12, R"("topology": "dragonfly", "groups": 1, "switches_per_group": 4)"},
       {5, R"("topology": "custom", "links": [{"from": "hosts", "to": "hosts", "pattern": "all"}])"},
   };
-  for (const char* routing : {"static", "ecmp"}) {
+  for (const char* routing : {"static", "ecmp", "adaptive"}) {
     for (const auto& network : networks) {
       const std::string keys = fmt::format(R"({}, "routing": "{}")", network.second, routing);
       CAPTURE(keys);

@@ -4,6 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
 
 #include "models/spec/overrides.hpp"
 
@@ -46,7 +49,7 @@ bool has_note(const System& system, std::string_view words) {
       system.notes, [&](const std::string& note) { return note.find(words) != std::string::npos; });
 }
 
-std::vector<int> oracle_hops(const Machine& machine, DeviceId start) {
+std::vector<int> oracle_hops(const Machine& machine, DeviceId start, const std::set<LinkId>& down) {
   std::vector<int> hops(machine.devices().size(), unreachable);
   hops[start] = 0;
   for (int level = 0; std::ranges::count(hops, level) > 0; ++level) {
@@ -55,11 +58,80 @@ std::vector<int> oracle_hops(const Machine& machine, DeviceId start) {
       if (from == start || machine.model(from).forwards) hops[to] = level + 1;
     };
     for (const Link& link : machine.links().subspan(machine.first_network_link())) {
+      if (down.contains(static_cast<LinkId>(&link - machine.links().data()))) continue;
       cross(link.a, link.b);
       cross(link.b, link.a);
     }
   }
   return hops;
+}
+
+Route across(Routes& routes, const Machine& machine, HostId from, HostId to, int stream) {
+  Route route;
+  routes.append_across(machine.hosts()[from], machine.hosts()[to], stream, route);
+  return route;
+}
+
+bool is_walk(const Machine& machine, const Route& route, DeviceId from, DeviceId to) {
+  DeviceId at = from;
+  for (const Hop& hop : route) {
+    if (machine.source(hop.direction) != at) return false;
+    if (at != from && !machine.model(at).forwards) return false;
+    at = machine.target(hop.direction);
+  }
+  return at == to;
+}
+
+std::size_t most_ports(const Machine& machine) {
+  std::size_t most = 0;
+  for (DeviceId id = machine.first_network_switch(); id < std::ssize(machine.devices()); ++id) {
+    most = std::max(most, machine.leaving(id).size());
+  }
+  return most;
+}
+
+double bisection_of(const System& system) {
+  return in_gigabytes_per_second(measure(system).bisection);
+}
+
+int oracle_bisection(const Machine& machine) {
+  const auto hosts = static_cast<int>(machine.hosts().size());
+  int least = std::numeric_limits<int>::max();
+  for (unsigned side = 0; side < 1U << machine.devices().size(); ++side) {
+    if (std::popcount(side % (1U << hosts)) != hosts / 2) continue;
+    int cut = 0;
+    for (const Link& link : machine.links()) cut += ((side >> link.a) ^ (side >> link.b)) & 1U;
+    least = std::min(least, cut);
+  }
+  return least;
+}
+
+bool has_whole_strands(const Machine& machine, const Route& route, DeviceId from, DeviceId to) {
+  std::map<std::int32_t, double> fractions;
+  for (const Hop& hop : route) {
+    if (hop.strand == Hop::every_strand && hop.fraction != 1) return false;
+    if (hop.strand != Hop::every_strand) fractions[hop.strand] = hop.fraction;
+  }
+  if (fractions.empty()) fractions[0] = 1;
+  double total = 0;
+  for (const auto& [strand, fraction] : fractions) {
+    DeviceId at = from;
+    for (const Hop& hop : route) {
+      if (hop.strand != strand && hop.strand != Hop::every_strand) continue;
+      if (machine.source(hop.direction) != at) return false;
+      if (hop.strand == strand && hop.fraction != fraction) return false;
+      at = machine.target(hop.direction);
+    }
+    if (at != to) return false;
+    total += fraction;
+  }
+  return std::abs(total - 1) < 1e-9;
+}
+
+Loads loads_of(const Route& route) {
+  Loads loads;
+  for (const Hop& hop : route) loads[hop.direction] += hop.fraction;
+  return loads;
 }
 
 }  // namespace fabricast::testing

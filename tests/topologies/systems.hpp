@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +28,23 @@ Route route_between(const System& system, std::string_view from, std::string_vie
 bool has_note(const System& system, std::string_view words);
 
 /// The cables of the network from one host to each device, by a search of the list of links alone.
-std::vector<int> oracle_hops(const Machine& machine, DeviceId start);
+std::vector<int> oracle_hops(const Machine& machine, DeviceId start,
+                             const std::set<LinkId>& down = {});
+/// Tries every way to put the devices of a network of ideal hosts on two sides.
+int oracle_bisection(const Machine& machine);
+/// In GB/s.
+double bisection_of(const System& system);
+/// The cables of the switch that has most.
+std::size_t most_ports(const Machine& machine);
+
+Route across(Routes& routes, const Machine& machine, HostId from, HostId to, int stream = 0);
+
+/// Whether the hops join up, from one device to the other, through devices that forward.
+bool is_walk(const Machine& machine, const Route& route, DeviceId from, DeviceId to);
+/// Whether each strand joins up from one device to the other, and together they carry all bytes.
+bool has_whole_strands(const Machine& machine, const Route& route, DeviceId from, DeviceId to);
+
+using Loads = std::map<DirectionId, double>;
+Loads loads_of(const Route& route);
 
 }  // namespace fabricast::testing

@@ -66,15 +66,16 @@ class HandCabling {
     const Wiring wiring = read_wiring(entry);
     const Ends from = ends_named(wiring.from);
     const Ends to = ends_named(wiring.to);
-    std::optional<MachineBuilder::ModelId> own;
-    if (wiring.link) own = site_.builder().add_link_model(site_.parts().link(wiring.link));
+    std::optional<LinkModel> own;
+    if (wiring.link) own = site_.parts().link(wiring.link);
     std::int64_t links = std::ssize(machine().links());
     const std::vector<Joint> joints = joints_of(wiring, from, to, limits::links - links, entry);
     for (const Joint& joint : joints) links += joint.cables;
     check_machine_size(std::ssize(machine().devices()), links, entry);
     for (const Joint& joint : joints) {
       // Hosts have the lower ids, and a host's port decides its cable.
-      const auto cable = own ? *own : site_.cable_of(std::min(joint.a, joint.b));
+      const DeviceId end = std::min(joint.a, joint.b);
+      const auto cable = own ? site_.cable(*own, site_.span_from(end)) : site_.cable_of(end);
       for (int i = 0; i < joint.cables; ++i) site_.builder().connect(joint.a, joint.b, cable);
     }
   }

@@ -10,9 +10,36 @@
 namespace fabricast {
 namespace {
 
+/// The hosts of one plane, node by node. A node's NIC k is in plane k mod `planes`.
+using NodeHosts = std::vector<std::vector<HostId>>;
+
+std::vector<NodeHosts> hosts_by_plane(const Machine& machine, int planes) {
+  std::vector<NodeHosts> all(planes);
+  HostId host = 0;
+  for (const Node& node : machine.nodes()) {
+    for (int nic = 0; nic < machine.groups()[node.group].hosts_per_node; ++nic) {
+      NodeHosts& plane = all[nic % planes];
+      if (nic < planes) plane.emplace_back();
+      plane.back().push_back(host++);
+    }
+  }
+  return all;
+}
+
+Leaves leaves_by_node(const NodeHosts& nodes, std::size_t ports) {
+  Leaves leaves;
+  for (const std::vector<HostId>& nics : nodes) {
+    for (const HostId host : nics) {
+      if (leaves.empty() || leaves.back().size() == ports) leaves.emplace_back();
+      leaves.back().push_back(host);
+    }
+  }
+  return leaves;
+}
+
 /// Takes as many nodes at a time as a leaf has ports, and puts NIC k of them all on one leaf.
 /// Where the nodes are few, a leaf holds several such rails.
-Leaves leaves_by_rail(const Machine& machine, std::size_t ports) {
+Leaves leaves_by_rail(const NodeHosts& nodes, std::size_t ports) {
   Leaves leaves;
   std::vector<std::vector<HostId>> rails;
   const auto place_rails = [&] {
@@ -22,19 +49,17 @@ Leaves leaves_by_rail(const Machine& machine, std::size_t ports) {
     }
     rails.clear();
   };
-  HostId host = 0;
-  for (const Node& node : machine.nodes()) {
-    const std::size_t nics = machine.groups()[node.group].hosts_per_node;
-    if (rails.size() < nics) rails.resize(nics);
-    for (std::size_t rail = 0; rail < nics; ++rail) rails[rail].push_back(host++);
-    if (!rails.empty() && rails.front().size() == ports) place_rails();
+  for (const std::vector<HostId>& nics : nodes) {
+    if (rails.size() < nics.size()) rails.resize(nics.size());
+    for (std::size_t rail = 0; rail < nics.size(); ++rail) rails[rail].push_back(nics[rail]);
+    if (rails.front().size() == ports) place_rails();
   }
   place_rails();
   return leaves;
 }
 
 /// A folded Clos network of equal switches, with as many tiers as its hosts need. Only the leaves
-/// may be oversubscribed.
+/// may be oversubscribed. With several planes each is such a tree, and no cable joins them.
 class FatTree final : public Generator {
  public:
   void describe(spec::Fields& fields) override {
@@ -45,31 +70,64 @@ class FatTree final : public Generator {
         .above(0)
         .at_most(limits::radix);
     fields.add("rails", rails_, "Whether NIC k of each node joins the same leaves");
+    fields
+        .add("planes", planes_,
+             "Separate trees, of which NIC k of each node joins number k mod `planes`")
+        .at_least(1);
+    fields.add("rail_only", rail_only_, "One plane for each NIC of a node");
   }
 
   Network build(Site& site) const override {
-    if (site.host_count() <= radix_) return build_one_switch(site);
-    const auto nearest = static_cast<int>(std::lround(radix_ / (1 + oversubscription_)));
-    const int up = std::clamp(nearest, 1, radix_ - 1);
-    const int down = radix_ - up;
-    const Leaves leaves =
-        rails_ ? leaves_by_rail(site.machine(), down) : leaves_in_order(site.host_count(), down);
-    note_ratio(site, leaves, down, up);
-    const std::vector<Stage> stages = plan_stages(static_cast<int>(leaves.size()), up);
-    Network network = build_tree(site, "leaf", leaves, stages);
-    network.summary = fmt::format("fat tree of {} tiers", stages.size() + 1);
+    const int count = count_planes(site);
+    const char* word = rail_only_ ? "rail" : "plane";
+    std::vector<Plane> planes;
+    for (const NodeHosts& nodes : hosts_by_plane(site.machine(), count)) {
+      Plane plane = plan_plane(site, nodes);
+      if (count > 1) plane.prefix = fmt::format("{}{}-", word, planes.size());
+      planes.push_back(std::move(plane));
+    }
+    Network network = build_planes(site, "leaf", planes);
+    const std::size_t tiers = planes.front().stages.size() + 1;
+    const std::string size = tiers == 1 ? "one switch" : fmt::format("{} tiers", tiers);
+    network.summary = count == 1 ? "fat tree of " + size
+                                 : fmt::format("{} separate {}s of {}", count, word, size);
     return network;
   }
 
  private:
-  Network build_one_switch(Site& site) const {
-    if (oversubscription_ != 1) {
-      site.note(fmt::format("One switch of {} ports holds all hosts, so nothing is oversubscribed.",
-                            radix_));
+  [[nodiscard]] int count_planes(const Site& site) const {
+    const int nics =
+        std::ranges::max_element(site.machine().groups(), {}, &NodeGroup::hosts_per_node)
+            ->hosts_per_node;
+    const spec::Value planes = site.place()["planes"];
+    if (rail_only_ && planes)
+      planes.fail(R"(has no effect beside "rail_only"; remove one of the two)");
+    if (rail_only_ && !rails_)
+      site.place()["rails"].fail(R"("rail_only" needs rails; remove one of the two)");
+    if (planes_ > nics) {
+      planes.fail(fmt::format(
+          "each plane needs a NIC of its own, and a node has {}; use at most that many planes",
+          nics));
     }
-    Network network = build_tree(site, "leaf", leaves_in_order(site.host_count(), radix_), {});
-    network.summary = "fat tree of one switch";
-    return network;
+    return rail_only_ ? nics : planes_;
+  }
+
+  Plane plan_plane(Site& site, const NodeHosts& nodes) const {
+    if (Leaves one = leaves_by_node(nodes, radix_); one.size() == 1) {
+      if (oversubscription_ != 1) {
+        site.note(
+            fmt::format("One switch of {} ports holds all hosts{}, so nothing is oversubscribed.",
+                        radix_, rail_only_ || planes_ > 1 ? " of a plane" : ""));
+      }
+      return {.leaves = std::move(one)};
+    }
+    const auto nearest = static_cast<int>(std::lround(radix_ / (1 + oversubscription_)));
+    const int up = std::clamp(nearest, 1, radix_ - 1);
+    const int down = radix_ - up;
+    Plane plane{.leaves = rails_ ? leaves_by_rail(nodes, down) : leaves_by_node(nodes, down)};
+    note_ratio(site, plane.leaves, down, up);
+    plane.stages = plan_stages(static_cast<int>(plane.leaves.size()), up);
+    return plane;
   }
 
   /// Middle tiers turn half of their ports down. The top turns all of them down, and has parallel
@@ -106,6 +164,8 @@ class FatTree final : public Generator {
   int radix_ = 64;
   double oversubscription_ = 1;
   bool rails_ = true;
+  int planes_ = 1;
+  bool rail_only_ = false;
 };
 
 }  // namespace

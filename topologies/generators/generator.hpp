@@ -14,6 +14,7 @@ struct Network {
   std::string summary;  ///< "fat tree of 2 tiers"
   std::shared_ptr<const Router> router;
   std::optional<ClosedForms> closed_forms;  ///< They take all cables to be alike.
+  int planes = 1;
 };
 
 /// One `topology`: its own keys, and how it cables a site. network.cpp has the table of them.
@@ -30,6 +31,9 @@ std::unique_ptr<Generator> make_leaf_spine();
 std::unique_ptr<Generator> make_fat_tree();
 std::unique_ptr<Generator> make_torus();
 std::unique_ptr<Generator> make_mesh();
+std::unique_ptr<Generator> make_dragonfly();
+std::unique_ptr<Generator> make_dragonfly_plus();
+std::unique_ptr<Generator> make_hyperx();
 std::unique_ptr<Generator> make_custom();
 
 }  // namespace fabricast

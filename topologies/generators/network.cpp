@@ -27,15 +27,37 @@ constexpr auto topologies = std::to_array<Topology>({
     {"leaf-spine", make_leaf_spine, "Two tiers: every leaf has one cable to every spine."},
     {"torus", make_torus, "A grid whose sides wrap around. NICs that forward need no switches."},
     {"mesh", make_mesh, "A grid whose sides do not wrap around."},
+    {"dragonfly", make_dragonfly,
+     "Groups of switches, with cables between every two switches of a group and every two groups."},
+    {"dragonfly+", make_dragonfly_plus, "A dragonfly whose groups are leaves and spines."},
+    {"hyperx", make_hyperx, "A grid with a cable between every two switches of a line."},
     {"custom", make_custom, "Any graph of switches and cables, routed by shortest paths."},
 });
 
 constexpr auto routing_names = std::to_array<spec::Named<Routing>>({
     {"static", Routing::fixed},
     {"ecmp", Routing::ecmp},
+    {"adaptive", Routing::adaptive},
+    {"spray", Routing::spray},
 });
 
-void describe_network(spec::Fields& fields, NetworkPlan& plan) {
+struct CableKeys {
+  spec::Value host;
+  spec::Value local;
+  spec::Value global;
+
+  void describe(spec::Fields& fields) {
+    fields.add("host", host, "From a NIC to its switch").accepts({"string"});
+    fields
+        .add("local", local,
+             "In a dragonfly's group, a torus, a HyperX's first dimension, and below a tree's top "
+             "tier")
+        .accepts({"string"});
+    fields.add("global", global, "All other cables between switches").accepts({"string"});
+  }
+};
+
+void describe_network(spec::Fields& fields, NetworkPlan& plan, CableKeys& cables) {
   spec::Value topology;
   spec::Value switch_model;
   fields.add("topology", topology, "The shape of the network");
@@ -43,9 +65,12 @@ void describe_network(spec::Fields& fields, NetworkPlan& plan) {
   fields.add("link", plan.link, "Every cable; it replaces the NICs' own link").section("link");
   fields.add("switch", switch_model, "Every switch; by default one that suits the link")
       .section("device");
-  fields.add("routing", plan.routing, routing_names,
-             "`static` fixes the way by the destination; `ecmp` hashes each stream onto one of the "
-             "shortest ways");
+  fields.add(
+      "routing", plan.routing, routing_names,
+      "`static` fixes the way by the destination; `ecmp` hashes each stream onto one of the "
+      "shortest ways; `adaptive` takes the least loaded, or a detour; `spray` takes them all");
+  fields.add("cables", cables,
+             R"(Lengths such as "30 m", at 5 ns a metre in place of the 3 m in a link's latency)");
 }
 
 /// The link classes of the network's cables.
@@ -55,6 +80,15 @@ std::set<std::int32_t> network_classes(const Machine& machine) {
     classes.insert(link.link_class);
   }
   return classes;
+}
+
+void note_idle_lengths(Site& site) {
+  for (const auto& given : site.lengths()) {
+    const auto has_span = [&](const LinkClass& each) { return each.cable.span == given.first; };
+    if (std::ranges::any_of(site.machine().link_classes(), has_span)) continue;
+    site.note(fmt::format("The network has no {} cables, so their length has no effect.",
+                          spec::name_of(cable_span_names, given.first)));
+  }
 }
 
 /// A faster link in the same NIC gains nothing once the NIC's slot is full.
@@ -88,7 +122,11 @@ NetworkPlan read_network(const spec::Value& network) {
     row = spec::choose(topology, names, "topology");
   }
   NetworkPlan plan{topologies.at(row).make()};
-  spec::read_fields(network, [&](spec::Fields& fields) { describe_network(fields, plan); });
+  CableKeys cables;
+  spec::read_fields(network, [&](spec::Fields& fields) { describe_network(fields, plan, cables); });
+  if (cables.host) plan.lengths[CableSpan::host] = read_length(cables.host);
+  if (cables.local) plan.lengths[CableSpan::local] = read_length(cables.local);
+  if (cables.global) plan.lengths[CableSpan::global] = read_length(cables.global);
   return plan;
 }
 
@@ -122,6 +160,7 @@ Network build_network(const Generator& generator, Site& site) {
               "switches default to the fastest of those.");
   }
   for (const NodeGroup& group : machine.groups()) note_narrow_slots(site, group);
+  note_idle_lengths(site);
   return network;
 }
 
@@ -134,7 +173,8 @@ spec::Section network_section() {
   for (const Topology& topology : topologies) {
     const auto describe = [make = topology.make](spec::Fields& fields) {
       NetworkPlan plan{make()};
-      describe_network(fields, plan);
+      CableKeys cables;
+      describe_network(fields, plan, cables);
     };
     section.variants.push_back(
         {"topology", std::string(topology.name), std::string(topology.help), describe});

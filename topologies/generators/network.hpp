@@ -12,6 +12,7 @@ namespace fabricast {
 struct NetworkPlan {
   std::unique_ptr<Generator> generator;
   spec::Value link;
+  CableLengths lengths;
   Routing routing = Routing::fixed;
 };
 

@@ -28,11 +28,12 @@ constexpr auto switches_of_families = std::to_array<spec::Named<LinkFamily>>({
 }  // namespace
 
 Site::Site(MachineBuilder& builder, const Parts& parts, spec::Value network,
-           std::optional<LinkModel> link, std::vector<std::string>& notes)
+           std::optional<LinkModel> link, CableLengths lengths, std::vector<std::string>& notes)
     : builder_(builder),
       parts_(parts),
       network_(std::move(network)),
       link_(std::move(link)),
+      lengths_(std::move(lengths)),
       notes_(notes) {
   if (!link_) take_fastest_port();
   if (network_["switch"]) static_cast<void>(read_switch(network_["switch"]));
@@ -55,12 +56,18 @@ const LinkModel& Site::trunk_model() const {
   return *link_;
 }
 
-MachineBuilder::ModelId Site::trunk() { return builder_.add_link_model(trunk_model()); }
+MachineBuilder::ModelId Site::cable(LinkModel link, CableSpan span) {
+  const auto given = lengths_.find(span);
+  if (given == lengths_.end()) return builder_.add_link_model(link, {span});
+  link.latency = latency_over(link, given->second);
+  return builder_.add_link_model(link, {span, given->second});
+}
 
 MachineBuilder::ModelId Site::cable_of(DeviceId device) {
   const DeviceModel& model = machine().model(device);
   if (const auto known = cables_.find(&model); known != cables_.end()) return known->second;
-  return cables_[&model] = model.nic.link ? builder_.add_link_model(*model.nic.link) : trunk();
+  return cables_[&model] =
+             cable(model.nic.link ? *model.nic.link : trunk_model(), span_from(device));
 }
 
 LinkId Site::attach(HostId host, DeviceId to) {

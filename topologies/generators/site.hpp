@@ -10,12 +10,15 @@
 
 namespace fabricast {
 
+/// The lengths that a scenario gives its cables.
+using CableLengths = std::map<CableSpan, Length>;
+
 /// Where a network is built: the nodes that stand already, and the cables and switches to hand.
 class Site {
  public:
   /// `link` is the one that the network names, if any.
   Site(MachineBuilder& builder, const Parts& parts, spec::Value network,
-       std::optional<LinkModel> link, std::vector<std::string>& notes);
+       std::optional<LinkModel> link, CableLengths lengths, std::vector<std::string>& notes);
 
   [[nodiscard]] MachineBuilder& builder() { return builder_; }
   [[nodiscard]] const Machine& machine() const { return builder_.machine(); }
@@ -23,9 +26,17 @@ class Site {
   /// The scenario's `network`, at which to report errors.
   [[nodiscard]] const spec::Value& place() const { return network_; }
   [[nodiscard]] int host_count() const { return static_cast<int>(machine().hosts().size()); }
+  [[nodiscard]] LinkId next_link() const { return static_cast<LinkId>(machine().links().size()); }
+  [[nodiscard]] const CableLengths& lengths() const { return lengths_; }
 
+  /// This link, over the length that the network gives such cables.
+  MachineBuilder::ModelId cable(LinkModel link, CableSpan span);
+  /// Without a topology to say more, a cable is a host's or else global.
+  [[nodiscard]] CableSpan span_from(DeviceId device) const {
+    return device < machine().first_network_switch() ? CableSpan::host : CableSpan::global;
+  }
   /// The cable between switches: the network's own, or else the fastest of the NICs'.
-  MachineBuilder::ModelId trunk();
+  MachineBuilder::ModelId trunk(CableSpan span) { return cable(trunk_model(), span); }
   /// The data rate of one such cable.
   [[nodiscard]] Bandwidth trunk_rate() const { return data_rate(trunk_model()); }
   /// The cable of a NIC's port. Any other device has the trunk.
@@ -51,6 +62,7 @@ class Site {
   const Parts& parts_;
   spec::Value network_;
   std::optional<LinkModel> link_;
+  CableLengths lengths_;
   std::vector<std::string>& notes_;
   std::map<const DeviceModel*, MachineBuilder::ModelId> cables_;
 };

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "models/spec/fields.hpp"
+#include "topologies/generators/direct.hpp"
 #include "topologies/generators/generator.hpp"
-#include "topologies/graph/limits.hpp"
 #include "topologies/routing/grid_router.hpp"
 
 namespace fabricast {
@@ -56,70 +55,47 @@ ClosedForms grid_forms(const Site& site, const Grid& grid, int points, bool full
 }
 
 /// Points on a grid, each cabled to its neighbours. A torus also joins the two ends of each side,
-/// and a mesh does not. A side of two has one cable in both.
+/// and a mesh does not. A side of two has one cable in both. All cables between points are local,
+/// as they are when the rings are folded.
 class Torus final : public Generator {
  public:
   explicit Torus(bool wraps) : wraps_(wraps) {}
 
-  void describe(spec::Fields& fields) override {
-    fields.add("dims", dims_, "Switches along each side").at_least(1).required();
-    fields.add("hosts_per_switch", hosts_per_switch_, "Hosts cabled to each switch").at_least(1);
-  }
+  void describe(spec::Fields& fields) override { keys_.describe(fields); }
 
   Network build(Site& site) const override {
-    const int points = count_points(site);
-    const bool full = std::int64_t{points} * hosts_per_switch_ == site.host_count();
-    Grid grid{.hosts_per_point = hosts_per_switch_};
+    const int points = keys_.count_points(site);
+    const bool full = std::int64_t{points} * keys_.hosts_per_switch == site.host_count();
+    Grid grid{.hosts_per_point = keys_.hosts_per_switch};
     site.builder().make_room(points, site.host_count() + count_cables(points), site.place());
     if (!full || !hosts_are_routers(site)) add_switches(site, grid, points);
     int stride = 1;
-    for (const int size : dims_) {
+    for (const int size : keys_.dims) {
       grid.axes.push_back({.size = size, .stride = stride, .wraps = wraps_ && size > 2});
       add_cables(site, grid.first_switch, grid.axes.back(), points);
       stride *= size;
     }
 
-    Network network{fmt::format("{} of {}", wraps_ ? "torus" : "mesh", fmt::join(dims_, " x "))};
+    Network network{
+        fmt::format("{} of {}", wraps_ ? "torus" : "mesh", fmt::join(keys_.dims, " x "))};
     network.closed_forms = grid_forms(site, grid, points, full);
-    if (!full) {
-      site.note(fmt::format("The network has places for {} hosts, of which {} are filled.",
-                            std::int64_t{points} * hosts_per_switch_, site.host_count()));
-    }
+    note_empty_places(site, std::int64_t{points} * keys_.hosts_per_switch);
     network.router = std::make_shared<GridRouter>(std::move(grid));
     return network;
   }
 
  private:
-  [[nodiscard]] int count_points(const Site& site) const {
-    const spec::Value dims = site.place()["dims"];
-    if (dims_.empty() || dims_.size() > limits::dimensions) {
-      dims.fail(
-          fmt::format("this lists {} sides; give from 1 to {}", dims_.size(), limits::dimensions));
-    }
-    std::int64_t points = 1;
-    for (const int size : dims_) {
-      points *= size;
-      check_machine_size(points, 0, dims);
-    }
-    if (points * hosts_per_switch_ < site.host_count()) {
-      dims.fail(fmt::format(
-          R"(there are places for {} of the {} hosts (each NIC is one); enlarge "dims", or set )"
-          R"("hosts_per_switch" to {})",
-          points * hosts_per_switch_, site.host_count(), ceil_div(site.host_count(), points)));
-    }
-    return static_cast<int>(points);
-  }
-
   [[nodiscard]] std::int64_t count_cables(int points) const {
     std::int64_t cables = 0;
-    for (const int size : dims_) cables += wraps_ && size > 2 ? points : points - points / size;
+    for (const int size : keys_.dims)
+      cables += wraps_ && size > 2 ? points : points - points / size;
     return cables;
   }
 
   /// An adapter that forwards, as APEnet+ does, needs no switch beside it.
   [[nodiscard]] bool hosts_are_routers(const Site& site) const {
     const Machine& machine = site.machine();
-    return hosts_per_switch_ == 1 && !site.place()["switch"] &&
+    return keys_.hosts_per_switch == 1 && !site.place()["switch"] &&
            std::ranges::all_of(machine.hosts(),
                                [&](DeviceId host) { return machine.model(host).forwards; });
   }
@@ -127,10 +103,7 @@ class Torus final : public Generator {
   void add_switches(Site& site, Grid& grid, int points) const {
     grid.first_switch =
         site.builder().add_switches("switch", "switch", points, site.switch_model());
-    grid.first_host_link = static_cast<LinkId>(site.machine().links().size());
-    for (HostId host = 0; host < site.host_count(); ++host) {
-      site.attach(host, grid.first_switch + host / hosts_per_switch_);
-    }
+    grid.first_host_link = fill_switches(site, grid.first_switch, keys_.hosts_per_switch);
   }
 
   static void add_cables(Site& site, DeviceId first_switch, Axis& axis, int points) {
@@ -138,7 +111,7 @@ class Torus final : public Generator {
     const auto device = [&](int point) {
       return first_switch == no_device ? site.machine().hosts()[point] : first_switch + point;
     };
-    const MachineBuilder::ModelId cable = site.trunk();
+    const MachineBuilder::ModelId cable = site.trunk(CableSpan::local);
     axis.links.resize(points);
     for (int point = 0; point < points; ++point) {
       if (!has_next(axis, point)) continue;
@@ -148,8 +121,7 @@ class Torus final : public Generator {
   }
 
   bool wraps_;
-  std::vector<int> dims_;
-  int hosts_per_switch_ = 1;
+  GridKeys keys_;
 };
 
 }  // namespace

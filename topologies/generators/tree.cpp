@@ -24,9 +24,16 @@ std::vector<Tier> plan_tiers(std::int64_t leaves, const std::vector<Stage>& stag
   return tiers;
 }
 
-void add_tier_switches(Site& site, const std::string& leaf_name, std::vector<Tier>& tiers) {
+int count_hosts(const Leaves& leaves) {
+  std::size_t hosts = 0;
+  for (const auto& leaf : leaves) hosts += leaf.size();
+  return static_cast<int>(hosts);
+}
+
+void add_tier_switches(Site& site, const std::string& leaf_name, const Plane& plane,
+                       std::vector<Tier>& tiers) {
   std::int64_t switches = 0;
-  std::int64_t links = site.host_count();
+  std::int64_t links = count_hosts(plane.leaves);
   for (const Tier& tier : tiers) {
     switches += tier.switches();
     links += tier.switches() * tier.uplinks;
@@ -43,24 +50,24 @@ void add_tier_switches(Site& site, const std::string& leaf_name, std::vector<Tie
       name = fmt::format("tier{}-", level + 1);
     }
     const auto count = static_cast<int>(tiers[level].switches());
-    tiers[level].first_switch = site.builder().add_switches(name, role, count, model);
+    tiers[level].first_switch =
+        site.builder().add_switches(plane.prefix + name, role, count, model);
   }
 }
 
-std::vector<TreePort> attach_to_leaves(Site& site, const Leaves& leaves, DeviceId first_leaf) {
-  std::vector<TreePort> ports(site.host_count());
+void attach_to_leaves(Site& site, int plane, const Leaves& leaves, DeviceId first_leaf,
+                      std::vector<TreePort>& ports) {
   int address = 0;
   for (int leaf = 0; leaf < std::ssize(leaves); ++leaf) {
     for (const HostId host : leaves[leaf]) {
-      ports[host] = {leaf, address++, site.attach(host, first_leaf + leaf)};
+      ports[host] = {plane, leaf, address++, site.attach(host, first_leaf + leaf)};
     }
   }
-  return ports;
 }
 
-void add_uplinks(Site& site, Tier& tier, const Tier& above) {
-  const MachineBuilder::ModelId cable = site.trunk();
-  tier.first_uplink = static_cast<LinkId>(site.machine().links().size());
+void add_uplinks(Site& site, Tier& tier, const Tier& above, CableSpan span) {
+  const MachineBuilder::ModelId cable = site.trunk(span);
+  tier.first_uplink = site.next_link();
   for (int index = 0; index < tier.switches(); ++index) {
     const std::int64_t block = index / tier.width * tier.leaves_per_block / above.leaves_per_block;
     const std::int64_t first_parent = above.first_switch + block * above.width + index % tier.width;
@@ -80,7 +87,7 @@ ClosedForms tree_forms(const Site& site, const Leaves& leaves, const std::vector
   std::ranges::sort(sizes, std::greater());
 
   const int uplinks = tiers.front().uplinks;
-  int wanted = site.host_count() / 2;
+  int wanted = count_hosts(leaves) / 2;
   int cables = 0;
   for (const int size : sizes) {
     const int taken = std::min(size, wanted);
@@ -102,15 +109,30 @@ Leaves leaves_in_order(int hosts, int hosts_per_leaf) {
 
 Network build_tree(Site& site, const std::string& leaf_name, const Leaves& leaves,
                    const std::vector<Stage>& stages) {
-  std::vector<Tier> tiers = plan_tiers(std::ssize(leaves), stages);
-  add_tier_switches(site, leaf_name, tiers);
-  std::vector<TreePort> ports = attach_to_leaves(site, leaves, tiers.front().first_switch);
-  for (std::size_t level = 0; level < stages.size(); ++level) {
-    add_uplinks(site, tiers[level], tiers[level + 1]);
+  return build_planes(site, leaf_name, {{"", leaves, stages}});
+}
+
+Network build_planes(Site& site, const std::string& leaf_name, const std::vector<Plane>& planes) {
+  std::vector<std::vector<Tier>> trees;
+  std::vector<TreePort> ports(site.host_count());
+  ClosedForms all{.diameter = 0, .bisection_exact = true};
+  for (const Plane& plane : planes) {
+    std::vector<Tier> tiers = plan_tiers(std::ssize(plane.leaves), plane.stages);
+    add_tier_switches(site, leaf_name, plane, tiers);
+    attach_to_leaves(site, static_cast<int>(trees.size()), plane.leaves, tiers.front().first_switch,
+                     ports);
+    for (std::size_t level = 1; level < tiers.size(); ++level) {
+      add_uplinks(site, tiers[level - 1], tiers[level],
+                  level + 1 == tiers.size() ? CableSpan::global : CableSpan::local);
+    }
+    const ClosedForms own = tree_forms(site, plane.leaves, tiers);
+    all = {std::max(all.diameter, own.diameter), all.bisection + own.bisection,
+           all.bisection_exact && own.bisection_exact};
+    trees.push_back(std::move(tiers));
   }
-  const ClosedForms forms = tree_forms(site, leaves, tiers);
-  return {.router = std::make_shared<TreeRouter>(std::move(tiers), std::move(ports)),
-          .closed_forms = forms};
+  return {.router = std::make_shared<TreeRouter>(std::move(trees), std::move(ports)),
+          .closed_forms = all,
+          .planes = static_cast<int>(planes.size())};
 }
 
 }  // namespace fabricast

@@ -17,11 +17,20 @@ struct Stage {
   int children = 1;  ///< The most switches below that one above joins.
 };
 
+/// One of several trees that no cable joins.
+struct Plane {
+  std::string prefix;  ///< Of its switches' names: "rail3-".
+  Leaves leaves;
+  std::vector<Stage> stages;
+};
+
 Leaves leaves_in_order(int hosts, int hosts_per_leaf);
 
 /// Builds a folded Clos network that does not block above the leaves' uplinks. The last stage must
 /// join all that is below it. The summary is left to the caller.
 Network build_tree(Site& site, const std::string& leaf_name, const Leaves& leaves,
                    const std::vector<Stage>& stages);
+/// The same for each plane. Cables into a tree's top tier are global, and those below are local.
+Network build_planes(Site& site, const std::string& leaf_name, const std::vector<Plane>& planes);
 
 }  // namespace fabricast

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "models/spec/names.hpp"
@@ -127,13 +128,13 @@ DeviceId MachineBuilder::add_switch_row(Machine::SwitchRow row, RoleId role,
   return machine_.switch_rows_.emplace_back(std::move(row)).first;
 }
 
-MachineBuilder::ModelId MachineBuilder::add_link_model(const LinkModel& model) {
+MachineBuilder::ModelId MachineBuilder::add_link_model(const LinkModel& model, const Cable& cable) {
   const ModelKey key{
       model.name,           model.family,     model.lanes,      model.lane_rate,
       model.coding,         data_rate(model), model.efficiency, model.framing.max_payload,
-      model.framing.header, model.latency};
+      model.framing.header, model.latency,    cable.span};
   const auto [entry, added] = model_ids_.emplace(key, static_cast<ModelId>(link_models_.size()));
-  if (added) link_models_.push_back(model);
+  if (added) link_models_.push_back({.model = model, .cable = cable});
   return entry->second;
 }
 
@@ -143,8 +144,18 @@ LinkId MachineBuilder::connect(DeviceId a, DeviceId b, ModelId model, int count)
 }
 
 Machine MachineBuilder::finish() && {
+  tell_spans_apart();
   machine_.index_links();
   return std::move(machine_);
+}
+
+void MachineBuilder::tell_spans_apart() {
+  std::map<std::string, std::set<CableSpan>> spans;
+  for (const LinkClass& each : machine_.link_classes_) spans[each.name].insert(each.cable.span);
+  for (LinkClass& each : machine_.link_classes_) {
+    if (spans[each.name].size() == 1) continue;
+    each.name += fmt::format(" ({})", spec::name_of(cable_span_names, each.cable.span));
+  }
 }
 
 MachineBuilder::RoleId MachineBuilder::role_id(const std::string& role) {
@@ -158,7 +169,8 @@ std::int32_t MachineBuilder::link_class(RoleId a, RoleId b, ModelId model) {
   std::vector<LinkClass>& classes = machine_.link_classes_;
   const auto [entry, added] =
       class_ids_.try_emplace({a, b, model}, static_cast<std::int32_t>(classes.size()));
-  if (added) classes.push_back({role_names_[a] + " to " + role_names_[b], link_models_[model]});
+  if (added)
+    classes.emplace_back(link_models_[model]).name = role_names_[a] + " to " + role_names_[b];
   return entry->second;
 }
 

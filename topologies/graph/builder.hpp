@@ -34,7 +34,7 @@ class MachineBuilder {
   DeviceId add_switches(const std::string& name, const std::string& role, int count,
                         const DeviceModel& model);
   DeviceId add_named_switch(const std::string& name, std::shared_ptr<const DeviceModel> model);
-  ModelId add_link_model(const LinkModel& model);
+  ModelId add_link_model(const LinkModel& model, const Cable& cable = {});
   LinkId connect(DeviceId a, DeviceId b, ModelId model, int count = 1);
 
   Machine finish() &&;
@@ -42,10 +42,11 @@ class MachineBuilder {
  private:
   using RoleId = std::int32_t;
   using ModelKey = std::tuple<std::string, LinkFamily, int, Bandwidth, double, Bandwidth, double,
-                              Bytes, Bytes, Duration>;
+                              Bytes, Bytes, Duration, CableSpan>;
 
   RoleId role_id(const std::string& role);
   std::int32_t link_class(RoleId a, RoleId b, ModelId model);
+  void tell_spans_apart();
   void add_node_devices(const NodeLayout& layout);
   DeviceId add_switch_row(Machine::SwitchRow row, RoleId role,
                           std::shared_ptr<const DeviceModel> model);
@@ -54,7 +55,7 @@ class MachineBuilder {
   std::vector<std::string> role_names_;  ///< The earlier role stands first in a class's name.
   std::map<std::string, RoleId> role_ids_;
   std::vector<RoleId> device_roles_;
-  std::vector<LinkModel> link_models_;
+  std::vector<LinkClass> link_models_;  ///< Without names.
   std::map<ModelKey, ModelId> model_ids_;
   std::map<std::tuple<RoleId, RoleId, ModelId>, std::int32_t> class_ids_;
 };

@@ -14,8 +14,9 @@ inline constexpr int links_per_node = 1 << 18;
 inline constexpr int cables_per_link = 1 << 12;
 inline constexpr int custom_switches = 1 << 16;
 inline constexpr int radix = 1 << 16;
+inline constexpr int host_places = 1 << 30;
 inline constexpr int dimensions = 24;
-/// The plain paths over which one transfer is striped.
+/// The plain paths over which one transfer is striped inside a node.
 inline constexpr int strands = 256;
 
 }  // namespace fabricast::limits

@@ -7,6 +7,8 @@
 
 #include <utility>
 
+#include "topologies/graph/down_links.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -16,14 +18,16 @@ using DeviceGraph =
     boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, DirectionId,
                                        boost::no_property, Vertex, std::uint32_t>;
 
-/// Keeps the network's edges that leave `start` or a device that forwards.
+/// Keeps the network's edges that are up, and that leave `start` or a device that forwards.
 struct NetworkEdges {
   const Machine* machine = nullptr;
   const DeviceGraph* graph = nullptr;
   DeviceId start = no_device;
+  const DownLinks* down = nullptr;
 
   bool operator()(const DeviceGraph::edge_descriptor& edge) const {
     const auto from = static_cast<DeviceId>(boost::source(edge, *graph));
+    if (down != nullptr && down->blocks((*graph)[edge])) return false;
     return machine->in_network((*graph)[edge]) && (from == start || machine->model(from).forwards);
   }
 };
@@ -65,12 +69,13 @@ std::vector<DeviceId> Machine::devices_of(NodeId node, DeviceKind kind) const {
   return found;
 }
 
-std::vector<int> Machine::network_hops(DeviceId start) const {
+std::vector<int> Machine::network_hops(DeviceId start, const DownLinks* down) const {
   std::vector<int> hops(devices_.size(), unreachable);
   std::vector<boost::default_color_type> colors(devices_.size(), boost::white_color);
   boost::queue<Vertex> queue;
   hops[start] = 0;
-  const boost::filtered_graph network(graph_->edges, NetworkEdges{this, &graph_->edges, start});
+  const boost::filtered_graph network(graph_->edges,
+                                      NetworkEdges{this, &graph_->edges, start, down});
   boost::breadth_first_visit(
       network, static_cast<Vertex>(start), queue,
       boost::make_bfs_visitor(boost::record_distances(hops.data(), boost::on_tree_edge())),

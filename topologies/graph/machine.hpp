@@ -9,9 +9,12 @@
 #include <vector>
 
 #include "models/devices/device_model.hpp"
+#include "models/links/cable.hpp"
 #include "models/links/link_model.hpp"
 
 namespace fabricast {
+
+class DownLinks;
 
 using DeviceId = std::int32_t;
 using LinkId = std::int32_t;
@@ -39,8 +42,9 @@ struct Device {
 
 /// All the links of one technology in one role.
 struct LinkClass {
-  std::string name;  ///< The role: "NIC to leaf", "GPU to NVSwitch".
-  LinkModel model;
+  std::string name;  ///< The role: "NIC to leaf", "GPU to NVSwitch", "switch to switch (global)".
+  LinkModel model;   ///< Its latency includes the cable's length.
+  Cable cable;
 };
 
 /// `count` equal cables that act as one wider link, as NVLinks do.
@@ -110,8 +114,9 @@ class Machine {
   }
 
   /// For each device, the fewest cables of the network from `start` to it, or `unreachable`.
-  /// Only devices that forward are passed through.
-  [[nodiscard]] std::vector<int> network_hops(DeviceId start) const;
+  /// Only devices that forward are passed through, and no link of `down`.
+  [[nodiscard]] std::vector<int> network_hops(DeviceId start,
+                                              const DownLinks* down = nullptr) const;
   /// The forwarding device in which all of a host's cables end, or `no_device`.
   [[nodiscard]] DeviceId sole_gateway(DeviceId host) const;
 
@@ -122,6 +127,11 @@ class Machine {
   /// "gpu1" means node 0's, and "node3" its first GPU, CPU or endpoint. An unknown name throws an
   /// InputError with cause and remedy, to which the caller adds the place.
   [[nodiscard]] DeviceId find(std::string_view name) const;
+  /// "leaf0:spine1" in either order, with "#1" for the second of parallel cables. Inside a node one
+  /// end may name it for both, as in "node3.gpu0:nvswitch1". Throws as `find` does.
+  [[nodiscard]] LinkId find_link(std::string_view name) const;
+  /// The same for a name in a scenario, with its place in the error.
+  [[nodiscard]] LinkId find_link(const spec::Value& name) const;
 
  private:
   friend class MachineBuilder;
@@ -138,6 +148,8 @@ class Machine {
   void index_links();
   [[nodiscard]] DeviceId find_switch(const std::string& name) const;
   [[nodiscard]] DeviceId find_in_node(NodeId node, std::string_view name) const;
+  /// As `find`, but a bare name means a device of the node that `other` names.
+  [[nodiscard]] DeviceId find_beside(std::string_view name, std::string_view other) const;
   [[nodiscard]] DeviceId main_device(NodeId node) const;
   [[noreturn]] void refuse_name(std::string_view name, NodeId node, std::string_view part) const;
 

@@ -54,7 +54,7 @@ void search_diameter(const Machine& machine, SystemMetrics& metrics) {
     const std::vector<int> hops = machine.network_hops(starts[i]);
     for (const DeviceId host : machine.hosts()) {
       metrics.diameter = std::max(metrics.diameter, hops[host]);
-      if (hops[host] == unreachable) metrics.connected = false;
+      if (hops[host] == unreachable && metrics.planes == 1) metrics.connected = false;
     }
   }
 }
@@ -70,7 +70,7 @@ Bandwidth thinnest_of_all_halves(const Machine& machine) {
 }
 
 /// Halves the hosts by their numbers, and again by their distance from the first.
-Bandwidth thinnest_of_likely_halves(const Machine& machine) {
+Bandwidth thinnest_of_likely_halves(const Machine& machine, int planes) {
   std::vector<HostId> order(machine.hosts().size());
   std::iota(order.begin(), order.end(), 0);
   const auto cut_in_order = [&] {
@@ -79,6 +79,7 @@ Bandwidth thinnest_of_likely_halves(const Machine& machine) {
     return min_cut(machine, chosen);
   };
   const Bandwidth by_number = cut_in_order();
+  if (planes > 1) return by_number;  // Distance would only part the planes.
   const std::vector<int> hops = machine.network_hops(machine.hosts().front());
   std::ranges::stable_sort(order, {}, [&](HostId host) {
     return static_cast<unsigned>(hops[machine.hosts()[host]]);  // The unreachable sort last.
@@ -87,12 +88,14 @@ Bandwidth thinnest_of_likely_halves(const Machine& machine) {
 }
 
 void search_bisection(const Machine& machine, SystemMetrics& metrics) {
-  if (metrics.hosts <= most_hosts_to_enumerate && metrics.links <= most_links_to_enumerate) {
+  if (metrics.planes == 1 && metrics.hosts <= most_hosts_to_enumerate &&
+      metrics.links <= most_links_to_enumerate) {
     metrics.bisection = thinnest_of_all_halves(machine);
     metrics.bisection_exact = true;
     return;
   }
-  metrics.bisection = std::min(metrics.bisection, thinnest_of_likely_halves(machine));
+  metrics.bisection =
+      std::min(metrics.bisection, thinnest_of_likely_halves(machine, metrics.planes));
   metrics.bisection_exact = metrics.bisection == Bandwidth(0);
 }
 
@@ -101,6 +104,7 @@ void search_bisection(const Machine& machine, SystemMetrics& metrics) {
 SystemMetrics measure(const System& system) {
   const Machine& machine = system.machine;
   SystemMetrics metrics = count_parts(machine);
+  metrics.planes = system.planes;
   if (!system.router || metrics.hosts < 2) {
     metrics.connected = metrics.nodes == 1;
     return metrics;

@@ -24,12 +24,15 @@ struct SystemMetrics {
   std::int64_t hosts = 0;
   std::int64_t switches = 0;  ///< Of the network.
   std::int64_t links = 0;     ///< Cables of the network.
-  /// False when the network leaves some hosts apart, or when several nodes have no network.
+  /// Parts of the network that no cable joins, by design. Traffic changes plane inside a node.
+  int planes = 1;
+  /// False when the network leaves hosts of one plane apart, or when several nodes have no network.
   bool connected = true;
   int diameter = 0;  ///< Links between the farthest two hosts that reach each other.
   /// False for a lower bound, on a custom network too large to search from every switch.
   bool diameter_exact = true;
   /// The least data rate, in one direction and before framing, between two halves of the hosts.
+  /// With several planes, each of them is halved.
   Bandwidth bisection;
   bool bisection_exact = true;  ///< Otherwise it is an upper bound.
 };

@@ -1,14 +1,16 @@
 #include "topologies/routing/inside_routes.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
+#include "topologies/graph/down_links.hpp"
 #include "topologies/graph/limits.hpp"
 #include "topologies/graph/node_layout.hpp"
 
 namespace fabricast {
 
-InsideRoutes::InsideRoutes(const Machine& machine, const Node& node)
+InsideRoutes::InsideRoutes(const Machine& machine, const Node& node, const DownLinks* down)
     : leaving_(node.device_count),
       ways_(node.device_count),
       near_(node.device_count),
@@ -22,7 +24,7 @@ InsideRoutes::InsideRoutes(const Machine& machine, const Node& node)
                       .to = machine.target(direction) - node.first_device,
                       .capacity = machine.capacity(direction),
                       .nvlink = machine.link_model(direction).family == LinkFamily::nvlink});
-    leaving_[steps_.back().from].push_back(local);
+    if (down == nullptr || !down->blocks(direction)) leaving_[steps_.back().from].push_back(local);
   }
 }
 
@@ -157,6 +159,40 @@ void InsideRoutes::spread_ports(DeviceKind kind) {
     if (ports.empty()) continue;
     ports_[device] = *std::ranges::min_element(ports, {}, [&](int port) { return users[port]; });
     ++users[ports_[device]];
+  }
+}
+
+const std::vector<Exit>& InsideRoutes::exits(int device, int own) {
+  const auto [entry, is_new] = exits_.try_emplace(device);
+  std::vector<Exit>& found = entry->second;
+  if (!is_new) return found;
+  // Each device starts at its own port, so that those that lose theirs do not all take the same.
+  for (int turn = 0; turn < std::ssize(models_); ++turn) {
+    const auto port = static_cast<int>((own + turn) % models_.size());
+    if (is_host(model(port).kind)) found.push_back({port});
+  }
+  if (model(device).kind == DeviceKind::gpu) add_relays(device, own, found);
+  std::erase_if(found, [&](const Exit& exit) { return hops_to_port(device, exit) == unreachable; });
+  std::ranges::stable_sort(found, {}, [&](const Exit& exit) {
+    return std::tuple(exit.port != own, hops_to_port(device, exit), exit.relay != no_device);
+  });
+  return found;
+}
+
+/// A GPU relays to a port that it is nearer to than `device` is. Among equals the port's own does.
+void InsideRoutes::add_relays(int device, int own, std::vector<Exit>& exits) {
+  const auto rank = [&](const Exit& exit) {
+    const auto hops = static_cast<unsigned>(hops_to_port(device, exit));  // Unreachable is last.
+    const bool relayed = exit.relay != no_device;
+    return std::tuple(hops, relayed, relayed && port_of(exit.relay) != exit.port);
+  };
+  const bool keeps_own = way(device, own).length != unreachable;
+  for (int gpu = 0; gpu < std::ssize(models_); ++gpu) {
+    if (model(gpu).kind != DeviceKind::gpu || !way(device, gpu).nvlink) continue;
+    for (Exit& exit : exits) {
+      if (exit.port == own && keeps_own) continue;
+      if (rank({exit.port, gpu}) < rank(exit)) exit.relay = gpu;
+    }
   }
 }
 

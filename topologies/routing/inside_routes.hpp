@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -20,7 +21,8 @@ class InsideRoutes {
     bool nvlink = false;
   };
 
-  InsideRoutes(const Machine& machine, const Node& node);
+  /// It leaves out the links that are in `down` now.
+  InsideRoutes(const Machine& machine, const Node& node, const DownLinks* down = nullptr);
 
   const Way& way(int from, int to) {
     const std::vector<Way>& known = ways_[from];
@@ -38,6 +40,9 @@ class InsideRoutes {
     if (ports_[device] == unknown) spread_ports(model(device).kind);
     return ports_[device];
   }
+  /// Every port that a device can use, the best first: `own`, and then by the hops from the port to
+  /// the device or to its relay.
+  const std::vector<Exit>& exits(int device, int own);
 
  private:
   /// The best way from the start of a search to one device.
@@ -75,6 +80,10 @@ class InsideRoutes {
                        std::vector<Strand>& strands) const;
   const Near& near(int device);
   void spread_ports(DeviceKind kind);
+  void add_relays(int device, int own, std::vector<Exit>& exits);
+  int hops_to_port(int device, const Exit& exit) {
+    return way(exit.relay == no_device ? device : exit.relay, exit.port).length;
+  }
 
   std::vector<const DeviceModel*> models_;
   std::vector<Step> steps_;                        ///< For each direction.
@@ -85,6 +94,7 @@ class InsideRoutes {
   std::vector<Hop> hops_;
   std::vector<Near> near_;
   std::vector<int> ports_;
+  std::map<int, std::vector<Exit>> exits_;
 };
 
 }  // namespace fabricast

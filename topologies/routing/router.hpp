@@ -1,13 +1,27 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "topologies/graph/machine.hpp"
 
 namespace fabricast {
 
-/// How a switch picks among equally short ways. `fixed` is the scenario's `static`.
-enum class Routing { fixed, ecmp };
+/// How traffic chooses among the ways that a router offers. `fixed` is the scenario's `static`.
+enum class Routing { fixed, ecmp, adaptive, spray };
+
+/// Where a route, or the first leg of a detour, ends: it heads for a host, and stops at the first
+/// that it meets of some consecutive devices.
+struct Goal {
+  HostId towards = no_host;  ///< For a detour this may be a place that no host fills.
+  DeviceId first = no_device;
+  int count = 1;
+
+  [[nodiscard]] bool holds(DeviceId device) const {
+    return device >= first && device < first + count;
+  }
+};
 
 /// A network's forwarding rule, one hop at a time. `at` is a host or a switch of the network, and
 /// is not the destination.
@@ -18,9 +32,14 @@ class Router {
   /// The direction that static routing takes, or `no_direction` when there is no way.
   [[nodiscard]] virtual DirectionId fixed_choice(const Machine& machine, DeviceId at,
                                                  HostId destination) const = 0;
-  /// Adds every direction that starts a shortest way.
+  /// Adds every direction that starts a minimal way, which except on a dragonfly is a shortest one.
   virtual void add_choices(const Machine& machine, DeviceId at, HostId destination,
                            std::vector<DirectionId>& choices) const = 0;
+  /// Draws the switches through which a detour passes. Nothing where minimal ways are enough.
+  [[nodiscard]] virtual std::optional<Goal> waypoint(HostId /*from*/, HostId /*to*/,
+                                                     std::uint64_t /*lot*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace fabricast

@@ -1,10 +1,10 @@
 #include "topologies/routing/routes.hpp"
 
-#include <fmt/format.h>
+#include <algorithm>
 
-#include "models/spec/error.hpp"
-#include "models/spec/random.hpp"
+#include "topologies/routing/cut.hpp"
 #include "topologies/routing/inside_routes.hpp"
+#include "topologies/routing/network_routes.hpp"
 #include "topologies/system.hpp"
 
 namespace fabricast {
@@ -14,12 +14,22 @@ DeviceId device_in(const Node& node, int local) {
   return local == no_device ? no_device : node.first_device + local;
 }
 
+const InsideRoutes::Way& way_in(InsideRoutes& routes, const Node& node, DeviceId from,
+                                DeviceId to) {
+  return routes.way(from - node.first_device, to - node.first_device);
+}
+
+bool are_ports(const Machine& machine, DeviceId a, DeviceId b) {
+  return machine.devices()[a].host != no_host && machine.devices()[b].host != no_host;
+}
+
 }  // namespace
 
 Routes::Routes(const System& system, std::uint64_t seed)
     : system_(&system),
       machine_(&system.machine),
-      seed_(seed),
+      down_(std::make_unique<DownLinks>()),
+      network_(std::make_unique<NetworkRoutes>(system.machine, system.router.get(), *down_, seed)),
       inside_(system.machine.groups().size()) {}
 
 Routes::Routes(Routes&& other) noexcept = default;
@@ -28,47 +38,64 @@ Routes::~Routes() = default;
 
 void Routes::append(DeviceId from, DeviceId to, std::uint64_t stream, Route& route) {
   if (try_inside(from, to, route)) return;
-  const DeviceId from_port = port_of(from);
-  const DeviceId to_port = port_of(to);
-  const bool have_ports = from_port != no_device && to_port != no_device;
+  const auto [out, in] = crossing(from, to);
   const std::size_t before = route.size();
-  // Two devices that share a port and no way inside would have to pass through that port.
-  if (have_ports && from_port != to_port && try_inside(from, from_port, route) &&
-      try_across(from_port, to_port, stream, route) && try_inside(to_port, to, route)) {
-    return;
-  }
-  route.resize(before);
-  if (common_node(from, to) != nullptr) refuse_inside(from, to);
-  if (!have_ports) refuse_portless(from, to, from_port == no_device ? from : to);
-  refuse(from, to, network_gap(from_port, to_port));
+  pass_inside(from, out.relay, out.port, route);
+  append_across(out.port, in.port, stream, route);
+  pass_inside(in.port, in.relay, to, route);
+  align_strands(route, before);
 }
 
 void Routes::append_inside(DeviceId from, DeviceId to, Route& route) {
-  if (!try_inside(from, to, route)) refuse_inside(from, to);
+  if (!try_inside(from, to, route)) refuse(from, to, RouteScope::node);
 }
 
 void Routes::append_across(DeviceId from_port, DeviceId to_port, std::uint64_t stream,
                            Route& route) {
-  for (const DeviceId port : {from_port, to_port}) {
-    if (machine_->devices()[port].host != no_host) continue;
-    refuse(from_port, to_port,
-           machine_->name(port) + " is no port of the network; name a NIC or an endpoint");
-  }
-  if (!try_across(from_port, to_port, stream, route)) {
-    refuse(from_port, to_port, network_gap(from_port, to_port));
+  append_routed(system_->routing, from_port, to_port, stream, route);
+}
+
+void Routes::append_static(DeviceId from_port, DeviceId to_port, Route& route) {
+  append_routed(Routing::fixed, from_port, to_port, 0, route);
+}
+
+bool Routes::reaches(DeviceId from_port, DeviceId to_port) {
+  return are_ports(*machine_, from_port, to_port) && network_->reaches(from_port, to_port);
+}
+
+Crossing Routes::crossing(DeviceId from, DeviceId to) {
+  const std::optional<Crossing> found = find_crossing(from, to);
+  if (!found) refuse(from, to, RouteScope::machine);
+  return *found;
+}
+
+void Routes::set_load(std::function<double(DirectionId)> streams_on) {
+  network_->set_load(std::move(streams_on));
+}
+
+bool Routes::depends_on_load() const { return system_->routing == Routing::adaptive; }
+
+void Routes::set_link_up(LinkId link, bool up) {
+  if (!down_->set(link, !up)) return;
+  ++version_;
+  if (machine_->in_network(forward(link))) {
+    network_->forget_failures();
+  } else {
+    const NodeId node = machine_->node_of(machine_->links()[link].a);
+    damaged_.erase(machine_->nodes()[node].first_device);
   }
 }
 
+bool Routes::is_link_up(LinkId link) const { return !down_->blocks(forward(link)); }
+
 int Routes::distance(DeviceId from, DeviceId to) {
   const Node* node = common_node(from, to);
-  if (node == nullptr) return unreachable;
-  return inside(*node).way(from - node->first_device, to - node->first_device).length;
+  return node == nullptr ? unreachable : way_in(inside_now(*node), *node, from, to).length;
 }
 
 bool Routes::over_nvlink(DeviceId from, DeviceId to) {
   const Node* node = common_node(from, to);
-  return node != nullptr &&
-         inside(*node).way(from - node->first_device, to - node->first_device).nvlink;
+  return node != nullptr && way_in(inside_now(*node), *node, from, to).nvlink;
 }
 
 std::vector<DeviceId> Routes::nearest_ports(DeviceId device) {
@@ -98,6 +125,22 @@ InsideRoutes& Routes::inside(const Node& node) {
   return *routes;
 }
 
+InsideRoutes& Routes::inside_now(const Node& node) {
+  if (!down_->any_in(node)) return inside(node);
+  std::unique_ptr<InsideRoutes>& routes = damaged_[node.first_device];
+  if (!routes) routes = std::make_unique<InsideRoutes>(*machine_, node, down_.get());
+  return *routes;
+}
+
+InsideRoutes& Routes::inside_for(const Node& node, DeviceId from, DeviceId to) {
+  InsideRoutes& whole = inside(node);
+  if (!down_->any_in(node)) return whole;
+  const bool broken = std::ranges::any_of(
+      whole.hops(way_in(whole, node, from, to)),
+      [&](const Hop& hop) { return down_->blocks(forward(node.first_link) + hop.direction); });
+  return broken ? inside_now(node) : whole;
+}
+
 const Node* Routes::common_node(DeviceId from, DeviceId to) const {
   const NodeId node = machine_->node_of(from);
   return node != no_node && node == machine_->node_of(to) ? &machine_->nodes()[node] : nullptr;
@@ -107,66 +150,56 @@ bool Routes::try_inside(DeviceId from, DeviceId to, Route& route) {
   if (from == to) return true;
   const Node* node = common_node(from, to);
   if (node == nullptr) return false;
-  InsideRoutes& routes = inside(*node);
-  const InsideRoutes::Way& way = routes.way(from - node->first_device, to - node->first_device);
+  InsideRoutes& routes = inside_for(*node, from, to);
+  const InsideRoutes::Way& way = way_in(routes, *node, from, to);
   for (const Hop& hop : routes.hops(way)) {
     route.emplace_back(hop).direction += forward(node->first_link);
   }
   return way.length != unreachable;
 }
 
-bool Routes::try_across(DeviceId from_port, DeviceId to_port, std::uint64_t stream, Route& route) {
-  if (from_port == to_port) return true;
-  const Router* router = system_->router.get();
-  if (router == nullptr) return false;
-  const HostId destination = machine_->devices()[to_port].host;
-  const bool hashed = system_->routing == Routing::ecmp;
-  const std::uint64_t flow =
-      hashed ? spec::mix(spec::mix(spec::mix(seed_, from_port), to_port), stream) : 0;
-  for (DeviceId at = from_port; at != to_port;) {
-    const DirectionId next = hashed ? hashed_choice(at, destination, flow)
-                                    : router->fixed_choice(*machine_, at, destination);
-    if (next == no_direction) return false;
-    route.emplace_back().direction = next;
-    at = machine_->target(next);
+void Routes::pass_inside(DeviceId from, DeviceId relay, DeviceId to, Route& route) {
+  if (relay != no_device) append_inside(from, relay, route);
+  append_inside(relay == no_device ? from : relay, to, route);
+}
+
+void Routes::append_routed(Routing routing, DeviceId from_port, DeviceId to_port,
+                           std::uint64_t stream, Route& route) {
+  if (!are_ports(*machine_, from_port, to_port) ||
+      !network_->append(routing, from_port, to_port, stream, route)) {
+    refuse(from_port, to_port, RouteScope::network);
   }
-  return true;
 }
 
-DirectionId Routes::hashed_choice(DeviceId at, HostId destination, std::uint64_t flow) {
-  choices_.clear();
-  system_->router->add_choices(*machine_, at, destination, choices_);
-  if (choices_.empty()) return no_direction;
-  if (choices_.size() == 1) return choices_.front();
-  return choices_[spec::mix(flow, at) % choices_.size()];
+std::optional<Crossing> Routes::find_crossing(DeviceId from, DeviceId to) {
+  const Crossing own{{port_of(from)}, {port_of(to)}};
+  if (own.from.port == no_device || own.to.port == no_device) return std::nullopt;
+  // Two devices that share a port and no way inside would have to pass through that port.
+  const auto joined = [&](const Exit& out, const Exit& in) {
+    return out.port != in.port && network_->reaches(out.port, in.port);
+  };
+  const bool at_own_ports = !down_->any() || (distance(from, own.from.port) != unreachable &&
+                                              distance(own.to.port, to) != unreachable);
+  if (at_own_ports && joined(own.from, own.to)) return own;
+  // Any other gap is a mistake in the cabling, which another port would only hide.
+  if (system_->planes == 1 && !down_->any()) return std::nullopt;
+  const std::vector<Exit> outs = exits_of(from);
+  for (const Exit& in : exits_of(to)) {
+    for (const Exit& out : outs) {
+      if (joined(out, in)) return Crossing{out, in};
+    }
+  }
+  return std::nullopt;
 }
 
-void Routes::refuse(DeviceId from, DeviceId to, std::string_view reason) const {
-  throw InputError(
-      fmt::format("no route from {} to {}: {}", machine_->name(from), machine_->name(to), reason));
-}
-
-void Routes::refuse_inside(DeviceId from, DeviceId to) const {
-  refuse(from, to,
-         common_node(from, to) == nullptr
-             ? "they are not in one node; go by their NICs"
-             : "no links join them through devices that forward; add a link to the node, or set "
-               R"("forwards" on a device between them)");
-}
-
-void Routes::refuse_portless(DeviceId from, DeviceId to, DeviceId portless) const {
-  refuse(from, to,
-         machine_->name(portless) +
-             (machine_->node_of(portless) == no_node
-                  ? " is a switch of the network; name a device of a node"
-                  : " reaches no NIC; give its node one, linked to its CPU or PCIe switch"));
-}
-
-std::string Routes::network_gap(DeviceId from_port, DeviceId to_port) const {
-  if (!system_->router) return R"(the system has no network; add "network" to it)";
-  return fmt::format(
-      R"(no cables join {} and {} through devices that forward; add one to the network's "links")",
-      machine_->name(from_port), machine_->name(to_port));
+std::vector<Exit> Routes::exits_of(DeviceId device) {
+  const DeviceId own = port_of(device);
+  if (own == device) return {{own}};
+  const Node& node = *common_node(device, device);
+  std::vector<Exit> exits =
+      inside_now(node).exits(device - node.first_device, own - node.first_device);
+  for (Exit& exit : exits) exit = {device_in(node, exit.port), device_in(node, exit.relay)};
+  return exits;
 }
 
 }  // namespace fabricast

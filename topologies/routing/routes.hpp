@@ -1,29 +1,41 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "topologies/graph/machine.hpp"
+#include "topologies/routing/route.hpp"
 
 namespace fabricast {
 
 class InsideRoutes;
+class NetworkRoutes;
 struct System;
+enum class Routing;
+enum class RouteScope;
 
-/// One link of a route. Where traffic is striped, each plain path that it takes is a strand.
-struct Hop {
-  static constexpr std::int32_t every_strand = -1;
-
-  DirectionId direction = 0;
-  std::int32_t strand = every_strand;  ///< From 0. A strand's hops stand together, in order.
-  double fraction = 1;                 ///< The part of the bytes that goes this way.
+/// How a device gets to the network.
+struct Exit {
+  DeviceId port = no_device;
+  /// A GPU beside the port, to which the bytes first cross by NVLink (NCCL's PXN); or `no_device`.
+  DeviceId relay = no_device;
 };
 
-using Route = std::vector<Hop>;
+/// The exits of a sender and of its receiver.
+struct Crossing {
+  Exit from;
+  Exit to;
+};
 
-/// Finds routes on demand. The `append_` functions add hops to `route`, and throw an InputError
-/// that names the pair when there is no way.
+/// Finds routes on demand. The `append` functions add hops to `route`. When there is no way they
+/// leave it as it was, and throw an InputError that names the pair; or, if there would be one with
+/// all links up, a SimulationError that names the pair and the down links that part it.
+///
+/// A caller may keep a route for as long as `version` stays the same, unless `depends_on_load`.
 class Routes {
  public:
   /// `system` must stay where it is for as long as this object lives.
@@ -32,19 +44,53 @@ class Routes {
   Routes& operator=(Routes&& other) noexcept;
   ~Routes();
 
-  /// Any two devices: inside their node, or by each one's own NIC and the network. ECMP hashes
+  /// Any two devices: inside their node, or by their `crossing` and the network. ECMP hashes
   /// `stream` with the two ends, as it would a queue pair.
   void append(DeviceId from, DeviceId to, std::uint64_t stream, Route& route);
   /// Two devices of one node: striped over all the shortest ways of NVLink alone where there is
   /// one, else along the way of fewest hops, the widest among equals.
   void append_inside(DeviceId from, DeviceId to, Route& route);
-  /// From one NIC or endpoint to another, over the network.
+  /// From one NIC or endpoint to another, over the network. It never changes ports, so a caller
+  /// that chooses its own asks `reaches` first, and falls back on `crossing`.
   void append_across(DeviceId from_port, DeviceId to_port, std::uint64_t stream, Route& route);
+  /// The same by static routing, whatever the system's is: one plain path, whatever the load.
+  /// A tree of reducing switches needs that.
+  void append_static(DeviceId from_port, DeviceId to_port, Route& route);
 
-  /// Hops of the route inside a node, or -1 when there is none.
+  /// Whether the network alone joins two NICs or endpoints now. It does not when they are on
+  /// different rails or planes, or when failures have parted them.
+  bool reaches(DeviceId from_port, DeviceId to_port);
+  /// The ports by which two devices talk over the network: their own where those reach each other.
+  /// Between planes, or after a failure, the sender changes port, and if need be the receiver too.
+  /// Throws as `append` does.
+  Crossing crossing(DeviceId from, DeviceId to);
+
+  /// Tells adaptive routing how many streams are on a direction now; a sprayed or striped one
+  /// counts by its fraction. It is asked only during `append` and `append_across`. Without it the
+  /// network is taken to be idle.
+  ///
+  /// Routes keeps no count itself. Of streams that start together, count all on their static routes
+  /// first; then take each off the count in turn, route it, and count it again. If each saw only
+  /// those before it, the first part of an all-to-all would look like a hot spot, and its detours
+  /// would crowd out the rest.
+  void set_load(std::function<double(DirectionId)> streams_on);
+  /// Whether the same question may get another route when the load has changed.
+  [[nodiscard]] bool depends_on_load() const;
+
+  /// Fails or restores a link, of the network or inside a node, in both directions. Routes that do
+  /// not cross a down link stay as they were; the others take the ways that are left.
+  void set_link_up(LinkId link, bool up);
+  [[nodiscard]] bool is_link_up(LinkId link) const;
+  /// Starts at 0, and rises whenever a link changes state.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+  /// Hops of the route inside a node, or -1 when there is none now.
   int distance(DeviceId from, DeviceId to);
-  /// Whether NVLink alone joins the two, directly or through NVSwitches.
+  /// Whether NVLink alone joins the two now, directly or through NVSwitches.
   bool over_nvlink(DeviceId from, DeviceId to);
+
+  // Failures do not change these three, so ranks keep their places.
+
   /// The NICs at the least distance from a device, and among those behind the fewest CPUs; a NIC or
   /// an endpoint is its own. Empty when none.
   std::vector<DeviceId> nearest_ports(DeviceId device);
@@ -54,22 +100,34 @@ class Routes {
   DeviceId host_of(DeviceId device);
 
  private:
+  /// With all of the node's links up.
   InsideRoutes& inside(const Node& node);
+  /// With the links that are up now.
+  InsideRoutes& inside_now(const Node& node);
+  /// The first of those two that has a whole way between the devices, or else the second.
+  InsideRoutes& inside_for(const Node& node, DeviceId from, DeviceId to);
   /// The node of both devices, or null when they share none.
   [[nodiscard]] const Node* common_node(DeviceId from, DeviceId to) const;
   bool try_inside(DeviceId from, DeviceId to, Route& route);
-  bool try_across(DeviceId from_port, DeviceId to_port, std::uint64_t stream, Route& route);
-  DirectionId hashed_choice(DeviceId at, HostId destination, std::uint64_t flow);
-  [[noreturn]] void refuse(DeviceId from, DeviceId to, std::string_view reason) const;
-  [[noreturn]] void refuse_inside(DeviceId from, DeviceId to) const;
-  [[noreturn]] void refuse_portless(DeviceId from, DeviceId to, DeviceId portless) const;
+  void pass_inside(DeviceId from, DeviceId relay, DeviceId to, Route& route);
+  void append_routed(Routing routing, DeviceId from_port, DeviceId to_port, std::uint64_t stream,
+                     Route& route);
+  std::optional<Crossing> find_crossing(DeviceId from, DeviceId to);
+  std::vector<Exit> exits_of(DeviceId device);
+
+  // In refusals.cpp.
+  [[noreturn]] void refuse(DeviceId from, DeviceId to, RouteScope scope);
+  [[nodiscard]] std::string why_no_route(DeviceId from, DeviceId to, RouteScope scope);
   [[nodiscard]] std::string network_gap(DeviceId from_port, DeviceId to_port) const;
 
   const System* system_;
   const Machine* machine_;
-  std::uint64_t seed_;
+  std::unique_ptr<DownLinks> down_;
+  std::unique_ptr<NetworkRoutes> network_;
   std::vector<std::unique_ptr<InsideRoutes>> inside_;  ///< For each group, from its first use.
-  std::vector<DirectionId> choices_;
+  /// For nodes with a link down, by their first device.
+  std::map<DeviceId, std::unique_ptr<InsideRoutes>> damaged_;
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace fabricast

@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "topologies/graph/down_links.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -65,7 +67,7 @@ void ShortestPathRouter::add_choices(const Machine& machine, DeviceId at, HostId
   const DeviceId gateway = machine.sole_gateway(host);
   if (at == gateway) {
     for (const DirectionId direction : machine.leaving(host)) {
-      if (machine.in_network(direction)) choices.push_back(reverse(direction));
+      if (is_open(machine, direction)) choices.push_back(reverse(direction));
     }
     return;
   }
@@ -73,11 +75,15 @@ void ShortestPathRouter::add_choices(const Machine& machine, DeviceId at, HostId
   if (hops[at] == unreachable) return;
   for (const DirectionId direction : machine.leaving(at)) {
     const DeviceId next = machine.target(direction);
-    if (machine.in_network(direction) && hops[next] == hops[at] - 1 &&
+    if (is_open(machine, direction) && hops[next] == hops[at] - 1 &&
         (next == host || machine.model(next).forwards)) {
       choices.push_back(direction);
     }
   }
+}
+
+bool ShortestPathRouter::is_open(const Machine& machine, DirectionId direction) const {
+  return machine.in_network(direction) && (down_ == nullptr || !down_->blocks(direction));
 }
 
 const std::vector<int>& ShortestPathRouter::hops_to(const Machine& machine, DeviceId goal) const {
@@ -87,7 +93,7 @@ const std::vector<int>& ShortestPathRouter::hops_to(const Machine& machine, Devi
     oldest_first_.pop_front();
   }
   oldest_first_.push_back(goal);
-  return hops_[goal] = machine.network_hops(goal);
+  return hops_[goal] = machine.network_hops(goal, down_);
 }
 
 }  // namespace fabricast

@@ -16,14 +16,19 @@ namespace fabricast {
 /// generated one.
 class ShortestPathRouter final : public Router {
  public:
+  /// It avoids the links of `down`, which must not change while it is in use.
+  explicit ShortestPathRouter(const DownLinks* down = nullptr) : down_(down) {}
+
   [[nodiscard]] DirectionId fixed_choice(const Machine& machine, DeviceId at,
                                          HostId destination) const override;
   void add_choices(const Machine& machine, DeviceId at, HostId destination,
                    std::vector<DirectionId>& choices) const override;
 
  private:
+  [[nodiscard]] bool is_open(const Machine& machine, DirectionId direction) const;
   const std::vector<int>& hops_to(const Machine& machine, DeviceId goal) const;
 
+  const DownLinks* down_;
   mutable std::map<DeviceId, std::vector<int>> hops_;
   mutable std::deque<DeviceId> oldest_first_;
   mutable std::vector<int> place_values_;  ///< For each device, that of its digit.

@@ -4,8 +4,8 @@
 
 namespace fabricast {
 
-TreeRouter::TreeRouter(std::vector<Tier> tiers, std::vector<TreePort> ports)
-    : tiers_(std::move(tiers)), ports_(std::move(ports)) {}
+TreeRouter::TreeRouter(std::vector<std::vector<Tier>> planes, std::vector<TreePort> ports)
+    : planes_(std::move(planes)), ports_(std::move(ports)) {}
 
 DirectionId TreeRouter::fixed_choice(const Machine& machine, DeviceId at,
                                      HostId destination) const {
@@ -21,13 +21,15 @@ void TreeRouter::add_choices(const Machine& machine, DeviceId at, HostId destina
 
 TreeRouter::Options TreeRouter::options(const Machine& machine, DeviceId at,
                                         HostId destination) const {
+  const TreePort& port = ports_[destination];
   if (const HostId host = machine.devices()[at].host; host != no_host) {
+    if (ports_[host].plane != port.plane) return {.count = 0};
     return {forward(ports_[host].link)};
   }
-  std::size_t level = tiers_.size() - 1;
-  while (at < tiers_[level].first_switch) --level;
-  const Tier& tier = tiers_[level];
-  const TreePort& port = ports_[destination];
+  const std::vector<Tier>& tiers = planes_[port.plane];
+  std::size_t level = tiers.size() - 1;
+  while (at < tiers[level].first_switch) --level;
+  const Tier& tier = tiers[level];
   const int index = at - tier.first_switch;
   if (index / tier.width != port.leaf / tier.leaves_per_block) {
     return {forward(tier.first_uplink + index * tier.uplinks), forward(1), tier.uplinks,
@@ -36,7 +38,7 @@ TreeRouter::Options TreeRouter::options(const Machine& machine, DeviceId at,
   if (level == 0) return {reverse(forward(port.link))};
 
   // One child lies towards the destination, and several cables may lead to it.
-  const Tier& below = tiers_[level - 1];
+  const Tier& below = tiers[level - 1];
   const std::int64_t position = index % tier.width;
   const auto parent = static_cast<int>(position / below.width);
   const auto child =
@@ -47,9 +49,10 @@ TreeRouter::Options TreeRouter::options(const Machine& machine, DeviceId at,
 }
 
 int TreeRouter::digit(std::size_t level, const TreePort& port) const {
+  const std::vector<Tier>& tiers = planes_[port.plane];
   int rest = port.address;
-  for (std::size_t lower = 0; lower < level; ++lower) rest /= tiers_[lower].uplinks;
-  return rest % tiers_[level].uplinks;
+  for (std::size_t lower = 0; lower < level; ++lower) rest /= tiers[lower].uplinks;
+  return rest % tiers[level].uplinks;
 }
 
 }  // namespace fabricast

@@ -23,8 +23,9 @@ struct Tier {
 
 /// Where a host is plugged into a tree.
 struct TreePort {
+  std::int32_t plane = 0;
   std::int32_t leaf = 0;
-  std::int32_t address = 0;  ///< Its number when the hosts are counted leaf by leaf.
+  std::int32_t address = 0;  ///< Its number when its plane's hosts are counted leaf by leaf.
   LinkId link = 0;           ///< Runs forward to the leaf.
 };
 
@@ -32,7 +33,8 @@ struct TreePort {
 /// destination's address is read as digits, and each tier takes the uplink that its digit names.
 class TreeRouter final : public Router {
  public:
-  TreeRouter(std::vector<Tier> tiers, std::vector<TreePort> ports);
+  /// Each plane is a tree of its own, and hosts of different planes have no way to each other.
+  TreeRouter(std::vector<std::vector<Tier>> planes, std::vector<TreePort> ports);
 
   [[nodiscard]] DirectionId fixed_choice(const Machine& machine, DeviceId at,
                                          HostId destination) const override;
@@ -51,7 +53,7 @@ class TreeRouter final : public Router {
   [[nodiscard]] Options options(const Machine& machine, DeviceId at, HostId destination) const;
   [[nodiscard]] int digit(std::size_t level, const TreePort& port) const;
 
-  std::vector<Tier> tiers_;
+  std::vector<std::vector<Tier>> planes_;
   std::vector<TreePort> ports_;  ///< For each host.
 };
 

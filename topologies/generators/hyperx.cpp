@@ -1,0 +1,76 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "topologies/generators/direct.hpp"
+#include "topologies/generators/generator.hpp"
+#include "topologies/routing/clique.hpp"
+#include "topologies/routing/hyperx_router.hpp"
+
+namespace fabricast {
+namespace {
+
+/// The thinnest cut halves the shortest side, S, and has S / 4 cables for each switch. None has
+/// fewer, as S is the second eigenvalue of the graph's Laplacian. So the bisection is exact when S
+/// is even, or when the hosts' own cables are fewer still.
+ClosedForms hyperx_forms(const Site& site, const HyperGrid& grid, int points) {
+  if (grid.axes.empty()) return {2, cut_in_order(site, {grid.first_switch}), true};
+  const HyperAxis& shortest = *std::ranges::min_element(grid.axes, {}, &HyperAxis::size);
+  std::vector<DeviceId> order(points);
+  std::iota(order.begin(), order.end(), grid.first_switch);
+  std::ranges::stable_sort(
+      order, {}, [&](DeviceId id) { return shortest.coordinate(id - grid.first_switch); });
+  const bool full = points * grid.hosts_per_switch == site.host_count();
+  return {.diameter = full ? std::optional(2 + static_cast<int>(grid.axes.size())) : std::nullopt,
+          .bisection = cut_in_order(site, order),
+          .bisection_exact =
+              full && (shortest.size % 2 == 0 || 2 * grid.hosts_per_switch <= shortest.size)};
+}
+
+/// Switches on a grid, each cabled to all that differ from it in one coordinate (Ahn et al., SC
+/// 2009). The cables of the first dimension are local, and the others global.
+class HyperX final : public Generator {
+ public:
+  void describe(spec::Fields& fields) override { keys_.describe(fields); }
+
+  Network build(Site& site) const override {
+    const int points = keys_.count_points(site);
+    const std::int64_t places = std::int64_t{points} * keys_.hosts_per_switch;
+    check_places(places, site.place()["hosts_per_switch"]);
+    std::int64_t links = site.host_count();
+    for (const int size : keys_.dims) links += points / size * clique_links(size);
+    site.builder().make_room(points, links, site.place());
+
+    HyperGrid grid{.hosts_per_switch = keys_.hosts_per_switch};
+    grid.first_switch =
+        site.builder().add_switches("switch", "switch", points, site.switch_model());
+    grid.first_host_link = fill_switches(site, grid.first_switch, grid.hosts_per_switch);
+    int stride = 1;
+    for (const int size : keys_.dims) {
+      if (size > 1) add_axis(site, grid, {size, stride, site.next_link()}, points);
+      stride *= size;
+    }
+    note_empty_places(site, places);
+    const ClosedForms forms = hyperx_forms(site, grid, points);
+    return {fmt::format("HyperX of {}", fmt::join(keys_.dims, " x ")),
+            std::make_shared<HyperXRouter>(std::move(grid)), forms};
+  }
+
+ private:
+  static void add_axis(Site& site, HyperGrid& grid, const HyperAxis& axis, int points) {
+    const auto cable = site.trunk(grid.axes.empty() ? CableSpan::local : CableSpan::global);
+    for (int line = 0; line < points / axis.size; ++line) {
+      add_clique(site, grid.first_switch + axis.point(line, 0), axis.stride, axis.size, cable);
+    }
+    grid.axes.push_back(axis);
+  }
+
+  GridKeys keys_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_hyperx() { return std::make_unique<HyperX>(); }
+
+}  // namespace fabricast

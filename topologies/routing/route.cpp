@@ -1,0 +1,75 @@
+#include "topologies/routing/route.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace fabricast {
+namespace {
+
+/// One strand of a stretch. With the stretch's strands laid side by side, it ends at `upper`.
+struct Band {
+  std::span<const Hop> hops;
+  double upper = 0;
+};
+
+/// The strands between two points of a route, or a run of hops that all the bytes take.
+using Stretch = std::vector<Band>;
+
+std::vector<Stretch> stretches_of(std::span<const Hop> hops) {
+  std::vector<Stretch> stretches;
+  while (!hops.empty()) {
+    const Hop& head = hops.front();
+    const auto end =
+        std::ranges::find_if(hops, [&](const Hop& hop) { return hop.strand != head.strand; });
+    if (head.strand <= 0 || stretches.empty()) stretches.emplace_back();
+    const double lower = stretches.back().empty() ? 0 : stretches.back().back().upper;
+    stretches.back().push_back({{hops.begin(), end}, lower + head.fraction});
+    hops = {end, hops.end()};
+  }
+  return stretches;
+}
+
+/// From 0 to 1, wherever a strand of any stretch ends.
+std::vector<double> band_edges(const std::vector<Stretch>& stretches) {
+  std::vector<double> all;
+  for (const Stretch& stretch : stretches) {
+    for (const Band& band : stretch) all.push_back(band.upper);
+  }
+  std::ranges::sort(all);
+  std::vector<double> edges{0};
+  for (const double edge : all) {
+    if (edge - edges.back() >= least_strand_fraction) edges.push_back(edge);
+  }
+  edges.back() = 1;
+  return edges;
+}
+
+}  // namespace
+
+void align_strands(Route& route, std::size_t first) {
+  const std::span<const Hop> hops = std::span(route).subspan(first);
+  int striped = 0;
+  for (std::size_t i = 0; i < hops.size(); ++i) {
+    if (hops[i].strand == 0 && (i == 0 || hops[i - 1].strand != 0)) ++striped;
+  }
+  if (striped < 2) return;
+
+  const Route old(hops.begin(), hops.end());
+  const std::vector<Stretch> stretches = stretches_of(old);
+  const std::vector<double> edges = band_edges(stretches);
+  route.resize(first);
+  for (const Stretch& stretch : stretches) {
+    auto band = stretch.begin();
+    if (band->hops.front().strand == Hop::every_strand) {
+      route.insert(route.end(), band->hops.begin(), band->hops.end());
+      continue;
+    }
+    for (std::int32_t strand = 0; strand + 1 < std::ssize(edges); ++strand) {
+      const double fraction = edges[strand + 1] - edges[strand];
+      while (band + 1 != stretch.end() && band->upper < edges[strand] + fraction / 2) ++band;
+      for (const Hop& hop : band->hops) route.push_back({hop.direction, strand, fraction});
+    }
+  }
+}
+
+}  // namespace fabricast
