@@ -33,6 +33,7 @@ struct SystemKeys {
   std::optional<std::int64_t> gpus;
   spec::Value groups;
   spec::Value network;
+  spec::Value costs;
 
   void describe(spec::Fields& fields) {
     only_group.describe(fields);
@@ -43,6 +44,8 @@ struct SystemKeys {
         .map_of("group");
     fields.add("network", network, "By default a fat tree on the NICs' own link")
         .section("network");
+    fields.add("costs", costs, "Prices and power, for the bill; by default rough estimates")
+        .section("costs");
   }
 };
 
@@ -164,7 +167,7 @@ System build_system(const spec::Value& system, const Parts& parts) {
   const NetworkPlan plan = read_network(keys.network);
   const std::optional<LinkModel> link = named_link(plan, groups, parts);
 
-  System built{.gpus_asked = keys.gpus};
+  System built{.gpus_asked = keys.gpus, .costs = read_costs(keys.costs)};
   SizeTally tally;
   for (PlannedGroup& group : groups) {
     group.layout = read_node(group.keys.node, parts, link);
@@ -201,6 +204,10 @@ std::vector<spec::Section> system_sections() {
        .help = "Equal nodes. Nodes are numbered through the groups in order.",
        .variants = {{.describe = spec::describe_default<GroupKeys>}}},
       network_section(),
+      {.name = "costs",
+       .title = "Costs",
+       .help = "What each item of the bill costs and draws: one entry, or a list of them by rate.",
+       .variants = {{.describe = describe_costs}}},
   };
   for (spec::Section& section : node_sections()) sections.push_back(std::move(section));
   return sections;

@@ -9,6 +9,7 @@
 #include "models/catalog/parts.hpp"
 #include "models/spec/reference.hpp"
 #include "models/spec/value.hpp"
+#include "topologies/bill/costs.hpp"
 #include "topologies/graph/machine.hpp"
 #include "topologies/graph/metrics.hpp"
 #include "topologies/routing/router.hpp"
@@ -27,6 +28,7 @@ struct System {
   std::optional<ClosedForms> closed_forms;
   /// The system's `gpus`, which is less than the GPUs installed when it does not fill whole nodes.
   std::optional<std::int64_t> gpus_asked;
+  Costs costs;  ///< For `bill_of`.
 };
 
 /// The catalog with the node templates.
