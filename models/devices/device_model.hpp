@@ -41,7 +41,7 @@ struct MemoryModel {
 struct CpuModel {
   int cores = 1;
   Bandwidth copy_bandwidth = unlimited_bandwidth;  ///< One core's memcpy.
-  std::optional<Bandwidth> cache_bandwidth;  ///< The same between buffers in its own cache.
+  std::optional<Bandwidth> cache_bandwidth;        ///< The same between buffers in its own cache.
   /// Result bytes a second of one core's a += b.
   Bandwidth reduce_bandwidth = unlimited_bandwidth;
 };
@@ -76,8 +76,8 @@ struct NicModel {
   Frequency message_rate = unlimited_frequency;
   Bytes inline_limit;  ///< Payloads up to this size ride in the work request and need no DMA read.
   Bandwidth inline_bandwidth = unlimited_bandwidth;  ///< Of the core's stores that carry them.
-  Duration fetch_latency;    ///< To start a DMA read, besides the way to memory and back.
-  Duration transit_latency;  ///< From one network link to another, in place of `latency`.
+  Duration fetch_latency;     ///< To start a DMA read, besides the way to memory and back.
+  Duration transit_latency;   ///< From one network link to another, in place of `latency`.
   bool matches_tags = false;  ///< Whether MPI leaves matching and rendezvous to it by default.
 };
 

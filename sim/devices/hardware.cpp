@@ -53,8 +53,11 @@ void Hardware::copy(const Buffer& from, const Buffer& to, int cores, Callback do
   const DeviceId owner = is_gpu(from.place) ? from.place : to.place;
   const GpuModel& gpu = machine_.model(owner).gpu;
   WorkQueue& engines = copy_engines_.try_emplace(owner, gpu.copy_engines).first->second;
-  engines.push([this, from, to, &gpu, done = std::move(done)](Callback release) {
-    engine_.after(gpu.copy_latency, [this, from, to, done, release = std::move(release)] {
+  // An engine posts its writes, but has to ask for what it reads from another device.
+  const Duration request = owner == from.place ? Duration(0) : path(owner, from.place).latency();
+  engines.push([this, from, to, delay = gpu.copy_latency + request,
+                done = std::move(done)](Callback release) {
+    engine_.after(delay, [this, from, to, done, release = std::move(release)] {
       move(from, to, {}, release, done);
     });
   });

@@ -85,7 +85,15 @@ void PathBuilder::add_hop(const Hop& hop, Bytes largest_packet) {
   (next.kind == DeviceKind::nic ? path_.device_latency : path_.wire_latency) +=
       next.latency * hop.fraction;
 
-  if (machine_.node_of(from) == no_node || machine_.node_of(from) != machine_.node_of(to)) {
+  const bool came_by_network = in_network_;
+  in_network_ = machine_.node_of(from) == no_node || machine_.node_of(from) != machine_.node_of(to);
+  if (const DeviceModel& router = machine_.model(from);
+      came_by_network && in_network_ && router.kind == DeviceKind::nic) {
+    // The last hop counted the whole NIC, but bytes in transit pass only its router.
+    path_.device_latency -= router.latency * hop.fraction;
+    path_.wire_latency += router.nic.transit_latency * hop.fraction;
+  }
+  if (in_network_) {
     if (!path_.crosses_network) path_.sender = from;
     path_.crosses_network = true;
     path_.receiver = to;

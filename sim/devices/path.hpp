@@ -68,6 +68,7 @@ class PathBuilder {
 
   const Machine& machine_;
   Path path_;
+  bool in_network_ = false;  // Whether the last hop was a link of the network.
 };
 
 }  // namespace fabricast

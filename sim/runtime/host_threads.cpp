@@ -20,18 +20,32 @@ void HostThreads::spend(RankId rank, Duration cost, Callback then) {
   });
 }
 
+const GpuModel& HostThreads::copier(const Buffer& from, const Buffer& to) const {
+  const DeviceModel& source = hardware_.machine().model(from.place);
+  return (source.kind == DeviceKind::gpu ? source : hardware_.machine().model(to.place)).gpu;
+}
+
 void HostThreads::copy_blocking(RankId rank, const Buffer& from, const Buffer& to, Callback then) {
-  GpuModel gpu;
-  for (const DeviceId place : {to.place, from.place}) {
-    const DeviceModel& model = hardware_.machine().model(place);
-    if (model.kind == DeviceKind::gpu) gpu = model.gpu;
-  }
-  threads_[rank].push([this, from, to, gpu, then = std::move(then)](Callback release) {
-    hardware_.engine().after(
-        gpu.launch_cost, [this, from, to, gpu, done = both(std::move(release), then)] {
-          hardware_.copy(from, to, 1,
-                         [this, gpu, done] { hardware_.engine().after(gpu.sync_latency, done); });
-        });
+  const GpuModel& gpu = copier(from, to);
+  threads_[rank].push([this, from, to, &gpu, then = std::move(then)](Callback release) {
+    const Callback copied = [this, &gpu, done = both(std::move(release), then)] {
+      hardware_.engine().after(gpu.sync_latency, done);
+    };
+    hardware_.engine().after(gpu.launch_cost,
+                             [this, from, to, copied] { hardware_.copy(from, to, 1, copied); });
+  });
+}
+
+void HostThreads::copy_in_stream(RankId rank, const Buffer& from, const Buffer& to,
+                                 Duration overhead, Callback then) {
+  const GpuModel& gpu = copier(from, to);
+  const Callback copied = [this, &gpu, then = std::move(then)] {
+    hardware_.engine().after(gpu.sync_latency, then);
+  };
+  spend(rank, overhead + gpu.launch_cost, [this, rank, from, to, copied] {
+    copy_streams_[rank].push([this, from, to, copied](Callback release) {
+      hardware_.copy(from, to, 1, both(std::move(release), copied));
+    });
   });
 }
 

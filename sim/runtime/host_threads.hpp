@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -25,11 +26,19 @@ class HostThreads {
   void spend(RankId rank, Duration cost, Callback then);
   /// A copy that holds the thread: a memcpy, or a GPU copy that is launched and waited for.
   void copy_blocking(RankId rank, const Buffer& from, const Buffer& to, Callback then);
+  /// A GPU copy that holds the thread only for `overhead` and its launch. A rank's copies share one
+  /// stream.
+  void copy_in_stream(RankId rank, const Buffer& from, const Buffer& to, Duration overhead,
+                      Callback then);
 
  private:
+  /// The GPU that makes a copy, or one with no costs.
+  [[nodiscard]] const GpuModel& copier(const Buffer& from, const Buffer& to) const;
+
   Hardware& hardware_;
   std::vector<Seat> seats_;
   std::deque<WorkQueue> threads_;
+  std::map<RankId, WorkQueue> copy_streams_;
 };
 
 }  // namespace fabricast

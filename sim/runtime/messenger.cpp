@@ -28,6 +28,29 @@ Buffer Messenger::host_buffer(RankId rank, Bytes size, const Payload& memory) co
   return {threads_.seat(rank).host, size, memory.get()};
 }
 
+bool Messenger::nic_matches(RankId rank, RankId peer) {
+  if (model_.tag_matching == TagMatching::host || same_node(rank, peer)) return false;
+  return model_.tag_matching == TagMatching::nic ||
+         rdma_.nic(rdma_.connect(rank, peer)).matches_tags;
+}
+
+int Messenger::rails_for(const Match& match) {
+  const Message& message = *match.message;
+  const RankId source = message.envelope.source;
+  if (on_gpu(message.buffer) || on_gpu(match.receive.buffer) ||
+      message.buffer.size < model_.rail_threshold || nic_matches(message.target, source))
+    return 1;
+  return std::min({model_.rails, rdma_.rails_of(message.target), rdma_.rails_of(source)});
+}
+
+Duration Messenger::bounce_copy(RankId rank, const Message& message) const {
+  const CpuModel& cpu = threads_.cpu(rank);
+  // The lines of a shared queue have to move from one core's cache to the other's.
+  return message.buffer.size / (same_node(message.envelope.source, message.target)
+                                    ? std::min(cpu.copy_bandwidth, model_.shared_memory_bandwidth)
+                                    : cpu.cache_bandwidth.value_or(cpu.copy_bandwidth));
+}
+
 void Messenger::send(const Envelope& envelope, RankId target, const Buffer& buffer, Callback sent) {
   const RankId source = envelope.source;
   // Between the GPUs of a node, one copy by the GPU beats two by the hosts at any size.
@@ -45,6 +68,10 @@ void Messenger::send(const Envelope& envelope, RankId target, const Buffer& buff
 }
 
 void Messenger::receive(RankId rank, Receive receive) {
+  const RankId source = receive.wanted.source;
+  // The NIC learns of a receive from a work request. The host keeps those with no named source.
+  if (source != any_source && nic_matches(rank, source))
+    threads_.spend(rank, rdma_.nic(rdma_.connect(rank, source)).post_cost, [] {});
   mailboxes_[rank].post(std::move(receive), [this](Match found) { matched(std::move(found)); });
 }
 
@@ -55,19 +82,23 @@ void Messenger::arrive(const MessagePointer& message) {
 void Messenger::send_eager(const MessagePointer& message) {
   const RankId source = message->envelope.source;
   const Buffer& buffer = message->buffer;
-  const bool remote = !same_node(source, message->target);
-  const Duration cost =
-      model_.send_overhead +
-      (remote ? rdma_.post_cost(rdma_.connect(source, message->target)) : Duration(0));
   message->bounce = make_payload(buffer.size, buffer.space != nullptr);
-
-  if (remote && (threads_.is_ideal(source) || (on_gpu(buffer) && gpudirect_))) {
-    threads_.spend(source, cost,
-                   [this, message] { transmit_eager(message, message->buffer, message->sent); });
-    return;
+  const Buffer copy = host_buffer(source, buffer.size, message->bounce);
+  Duration cost = model_.send_overhead;
+  if (!same_node(source, message->target)) {
+    const QueuePair pair = rdma_.connect(source, message->target);
+    cost += rdma_.nic(pair).post_cost;
+    const bool in_place = on_gpu(buffer)
+                              ? gpudirect_
+                              : threads_.is_ideal(source) || nic_matches(source, message->target);
+    if (in_place) {
+      threads_.spend(source, cost,
+                     [this, message] { transmit_eager(message, message->buffer, message->sent); });
+      return;
+    }
+    if (!rdma_.goes_inline(pair, copy)) cost += model_.bounce_overhead;
   }
   // The bytes are first copied to registered host memory, which frees the user's buffer.
-  const Buffer copy = host_buffer(source, buffer.size, message->bounce);
   const Callback transmit =
       both([this, message, copy] { transmit_eager(message, copy, {}); }, message->sent);
   if (on_gpu(buffer)) {
@@ -76,7 +107,7 @@ void Messenger::send_eager(const MessagePointer& message) {
     });
   } else {
     copy.write(buffer.read());
-    threads_.spend(source, cost + buffer.size / threads_.cpu(source).copy_bandwidth, transmit);
+    threads_.spend(source, cost + bounce_copy(source, *message), transmit);
   }
 }
 
@@ -100,7 +131,7 @@ void Messenger::notify(RankId from, RankId to, Callback arrived) {
     return;
   }
   const QueuePair pair = rdma_.connect(from, to);
-  threads_.spend(from, model_.send_overhead + rdma_.post_cost(pair),
+  threads_.spend(from, model_.send_overhead + rdma_.nic(pair).post_cost,
                  [this, pair, arrived = std::move(arrived)] { rdma_.notify(pair, arrived); });
 }
 
@@ -123,21 +154,14 @@ void Messenger::matched(Match found) {
   }
   match->receive.buffer.size = message.buffer.size;
   match->offloaded =
-      match->expected && model_.tag_matching == TagMatching::nic && !same_node(source, target);
+      match->expected && match->receive.wanted.source != any_source && nic_matches(target, source);
   const Duration search = match->offloaded ? Duration(0) : model_.match_cost * match->passed_over;
   const Callback done = [match] { match->receive.done(*match->message); };
   if (message.eager) {
     deliver_eager(match, search, done);
-    return;
+  } else {
+    rendezvous(match, search, done);
   }
-  const Callback fetched = [this, match, source, target, done] {
-    threads_.spend(target, model_.receive_overhead, done);
-    notify(target, source, match->message->sent);
-  };
-  const Duration reply = match->offloaded
-                             ? Duration(0)
-                             : search + model_.receive_overhead + model_.rendezvous_overhead;
-  threads_.spend(target, reply, [this, match, fetched] { fetch(match, fetched); });
 }
 
 void Messenger::deliver_eager(const MatchPointer& match, Duration search, Callback done) {
@@ -153,27 +177,61 @@ void Messenger::deliver_eager(const MatchPointer& match, Duration search, Callba
     });
     return;
   }
-  Duration copy;
-  if (!placed_by_nic && on_gpu(to)) {
-    // GDRCopy: the core stores through a mapping of the GPU's memory.
-    copy = hardware_.path(threads_.seat(rank).host, to.place).latency() +
-           to.size / hardware_.machine().model(to.place).gpu.mapped_bandwidth;
-  } else if (!placed_by_nic) {
-    copy = to.size / threads_.cpu(rank).copy_bandwidth;
-  }
   to.write(match->message->bounce);
-  threads_.spend(rank, cost + copy, std::move(done));
+  if (placed_by_nic) {
+    threads_.spend(rank, cost, std::move(done));
+  } else if (on_gpu(to)) {
+    store_by_gdrcopy(rank, to, cost, std::move(done));
+  } else {
+    threads_.spend(rank, cost + bounce_copy(rank, *match->message), std::move(done));
+  }
+}
+
+/// The core stores through a mapping of the GPU's memory, and is free while the stores travel.
+void Messenger::store_by_gdrcopy(RankId rank, const Buffer& to, Duration overhead, Callback done) {
+  const Duration stores = to.size / hardware_.machine().model(to.place).gpu.mapped_bandwidth;
+  const Duration travel = hardware_.path(threads_.seat(rank).host, to.place).wire_latency;
+  threads_.spend(
+      rank, overhead + model_.gdrcopy_overhead + stores,
+      [this, travel, done = std::move(done)] { hardware_.engine().after(travel, done); });
+}
+
+void Messenger::rendezvous(const MatchPointer& match, Duration search, Callback done) {
+  const RankId source = match->message->envelope.source;
+  const RankId target = match->message->target;
+  const Callback fetched = [this, match, source, target, done = std::move(done)] {
+    threads_.spend(target, model_.receive_overhead, done);
+    if (match->offloaded) {
+      rdma_.notify(rdma_.connect(target, source), match->message->sent);
+    } else {
+      notify(target, source, match->message->sent);
+    }
+  };
+  if (match->offloaded) {
+    fetch(match, fetched);
+    return;
+  }
+  Duration reply = search + model_.receive_overhead + model_.rendezvous_overhead;
+  if (!same_node(source, target))
+    reply += rdma_.nic(rdma_.connect(target, source)).post_cost * rails_for(*match);
+  threads_.spend(target, reply, [this, match, fetched] { fetch(match, fetched); });
 }
 
 void Messenger::fetch(const MatchPointer& match, Callback done) {
   const Message& message = *match->message;
   const Buffer& to = match->receive.buffer;
-  if (same_node(message.envelope.source, message.target)) {
-    threads_.copy_blocking(message.target, message.buffer, to, std::move(done));
-  } else if (!gpudirect_ && (on_gpu(message.buffer) || on_gpu(to))) {
-    fetch_staged(match, std::move(done));
+  const bool by_gpu = on_gpu(message.buffer) || on_gpu(to);
+  if (!same_node(message.envelope.source, message.target)) {
+    if (by_gpu && !gpudirect_) {
+      fetch_staged(match, std::move(done));
+    } else {
+      fetch_direct(match, std::move(done));
+    }
+  } else if (by_gpu) {
+    threads_.copy_in_stream(message.target, message.buffer, to, model_.peer_copy_overhead,
+                            std::move(done));
   } else {
-    fetch_direct(match, std::move(done));
+    threads_.copy_blocking(message.target, message.buffer, to, std::move(done));
   }
 }
 
@@ -181,10 +239,7 @@ void Messenger::fetch_direct(const MatchPointer& match, Callback done) {
   const Message& message = *match->message;
   const Buffer& from = message.buffer;
   const Buffer& to = match->receive.buffer;
-  const bool striped = !on_gpu(from) && !on_gpu(to) && from.size >= model_.rail_threshold;
-  const int rails = striped ? std::min({model_.rails, rdma_.rails_of(message.target),
-                                        rdma_.rails_of(message.envelope.source)})
-                            : 1;
+  const int rails = rails_for(*match);
   const Callback part_done = after_all(rails, std::move(done));
   for (int rail = 0; rail < rails; ++rail) {
     const Bytes start(from.size.count() * rail / rails);

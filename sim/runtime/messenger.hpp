@@ -31,6 +31,8 @@ class Messenger {
   void arrive(const MessagePointer& message);
   void matched(Match found);
   void deliver_eager(const MatchPointer& match, Duration search, Callback done);
+  void store_by_gdrcopy(RankId rank, const Buffer& to, Duration overhead, Callback done);
+  void rendezvous(const MatchPointer& match, Duration search, Callback done);
   void fetch(const MatchPointer& match, Callback done);
   void fetch_direct(const MatchPointer& match, Callback done);
   void fetch_staged(const MatchPointer& match, Callback done);
@@ -39,6 +41,12 @@ class Messenger {
   void notify(RankId from, RankId to, Callback arrived);
   void share_memory(RankId from, RankId to, Bytes size, Callback arrived);
 
+  /// Whether the rank's NIC matches the messages that come from `peer`.
+  bool nic_matches(RankId rank, RankId peer);
+  /// The NICs that the receiver reads a message through.
+  int rails_for(const Match& match);
+  /// One core's copy into or out of the bounce buffer of an eager message.
+  [[nodiscard]] Duration bounce_copy(RankId rank, const Message& message) const;
   [[nodiscard]] bool same_node(RankId a, RankId b) const;
   [[nodiscard]] bool on_gpu(const Buffer& buffer) const;
   [[nodiscard]] Buffer host_buffer(RankId rank, Bytes size, const Payload& memory) const;

@@ -7,32 +7,75 @@
 namespace fabricast {
 
 QueuePair Rdma::connect(RankId local, RankId remote, int rail) {
-  const QueuePair pair{local, remote, port_of(local, rail), port_of(remote, rail)};
+  const auto port = [&](RankId rank) { return rail == 0 ? own_port(rank) : rails(rank).at(rail); };
+  const QueuePair pair{local, remote, port(local), port(remote)};
   if (pair.local_port == no_device || pair.remote_port == no_device) {
-    hardware_.path(threads_.seat(local).device(),
-                   threads_.seat(remote).device());  // Throws, naming both.
+    // Throws, naming both.
+    hardware_.path(threads_.seat(local).device(), threads_.seat(remote).device());
   }
   return pair;
 }
 
-DeviceId Rdma::port_of(RankId rank, int rail) {
+DeviceId Rdma::own_port(RankId rank) {
   Routes& routes = hardware_.routes();
   const Seat& seat = threads_.seat(rank);
-  const DeviceId own = routes.port_of(seat.device());
-  if (own == no_device || (rail == 0 && seat.gpu != no_device)) return own;
+  const DeviceId first = routes.port_of(seat.device());
+  if (first == no_device || seat.gpu != no_device || seat.place_on_host == 0) return first;
   // Ranks with no GPU to go by take turns among their socket's NICs.
-  const int turn = rail + (seat.gpu == no_device ? seat.place_on_host : 0);
-  if (turn == 0) return own;
   const std::vector<DeviceId> ports = routes.nearest_ports(seat.host);
-  return ports[(std::find(ports.begin(), ports.end(), own) - ports.begin() + turn) % ports.size()];
+  return ports[(std::ranges::find(ports, first) - ports.begin() + seat.place_on_host) %
+               ports.size()];
 }
 
-int Rdma::rails_of(RankId rank) {
-  return static_cast<int>(hardware_.routes().nearest_ports(threads_.seat(rank).host).size());
+/// The link by which the way from a host to a NIC leaves the sockets.
+DirectionId Rdma::root_port(DeviceId host, DeviceId nic) {
+  Route route;
+  hardware_.routes().append_inside(host, nic, route);
+  const Machine& machine = hardware_.machine();
+  return std::ranges::find_if(route,
+                              [&](const Hop& hop) {
+                                return machine.model(machine.target(hop.direction)).kind !=
+                                       DeviceKind::cpu;
+                              })
+      ->direction;
+}
+
+/// The rank's own NIC, then the nearest on other root ports, and last those that would share one.
+const std::vector<DeviceId>& Rdma::rails(RankId rank) {
+  std::vector<DeviceId>& ports = rails_[rank];
+  if (!ports.empty()) return ports;
+  const Machine& machine = hardware_.machine();
+  const Seat& seat = threads_.seat(rank);
+  const DeviceId own = own_port(rank);
+  const auto distance = [&](DeviceId nic) { return hardware_.routes().distance(seat.host, nic); };
+  const auto is_cable = [&](DirectionId direction) { return machine.in_network(direction); };
+  for (const DeviceId nic : machine.devices_of(seat.node, DeviceKind::nic)) {
+    if (distance(nic) > 0 && std::ranges::any_of(machine.leaving(nic), is_cable))
+      ports.push_back(nic);
+  }
+  if (std::ranges::find(ports, own) == ports.end()) return ports = {own};
+  std::ranges::rotate(ports, std::ranges::find(ports, own));
+  std::stable_sort(ports.begin() + 1, ports.end(),
+                   [&](DeviceId a, DeviceId b) { return distance(a) < distance(b); });
+  std::map<DirectionId, int> users;
+  std::map<DeviceId, int> earlier_users;
+  for (const DeviceId nic : ports) earlier_users[nic] = users[root_port(seat.host, nic)]++;
+  std::ranges::stable_sort(ports, {}, [&](DeviceId nic) { return earlier_users[nic]; });
+  return ports;
+}
+
+int Rdma::rails_of(RankId rank) { return static_cast<int>(rails(rank).size()); }
+
+const NicModel& Rdma::nic(const QueuePair& pair) const {
+  return hardware_.machine().model(pair.local_port).nic;
 }
 
 Duration Rdma::post_cost(const QueuePair& pair) const {
-  return hardware_.machine().model(pair.local_port).nic.post_cost;
+  return nic(pair).post_cost + nic(pair).driver_cost;
+}
+
+bool Rdma::goes_inline(const QueuePair& pair, const Buffer& from) const {
+  return from.place == threads_.seat(pair.local).host && from.size <= nic(pair).inline_limit;
 }
 
 std::uint64_t Rdma::stream_id(const QueuePair& pair) { return spec::mix(pair.local, pair.remote); }
@@ -43,15 +86,15 @@ Duration Rdma::doorbell(const QueuePair& pair) {
 
 void Rdma::put(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback sent,
                Callback arrived) {
-  const NicModel& nic = hardware_.machine().model(pair.local_port).nic;
-  const bool is_inline =
-      from.place == threads_.seat(pair.local).host && from.size <= nic.inline_limit;
-  // Inline bytes travel with the doorbell. Otherwise the NIC is told, and then asks memory for
-  // them.
-  const Duration fetch =
-      is_inline ? Duration(0)
-                : doorbell(pair) + hardware_.path(pair.local_port, from.place).latency();
-  const Duration delay = fetch + hardware_.admit_message(pair.local_port, hardware_.engine().now());
+  // Inline bytes travel with the doorbell. Otherwise the NIC is told, and then asks memory.
+  const Duration fetch = goes_inline(pair, from)
+                             ? from.size / nic(pair).inline_bandwidth
+                             : doorbell(pair) + nic(pair).fetch_latency +
+                                   hardware_.path(pair.local_port, from.place).latency();
+  const Time now = hardware_.engine().now();
+  Time& start = send_queues_[pair].last_start;
+  start = std::max(start, now + hardware_.admit_message(pair.local_port, now) + fetch);
+  const Duration delay = start - now;
   hardware_.engine().after(
       delay, [this, pair, from, to, sent = std::move(sent), arrived = std::move(arrived)] {
         stream(pair, from, to, sent, arrived);
@@ -61,8 +104,8 @@ void Rdma::put(const QueuePair& pair, const Buffer& from, const Buffer& to, Call
 void Rdma::get(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback arrived) {
   const Path request = hardware_.path(threads_.seat(pair.local).host, pair.local_port,
                                       pair.remote_port, from.place, stream_id(pair));
-  const Duration delay =
-      request.latency() + hardware_.admit_message(pair.local_port, hardware_.engine().now());
+  const Duration delay = request.latency() + nic(pair.reversed()).fetch_latency +
+                         hardware_.admit_message(pair.local_port, hardware_.engine().now());
   hardware_.engine().after(delay, [this, pair, from, to, arrived = std::move(arrived)] {
     stream(pair.reversed(), from, to, {}, arrived);
   });
@@ -78,8 +121,8 @@ void Rdma::notify(const QueuePair& pair, Callback arrived) {
 
 void Rdma::stream(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback sent,
                   Callback arrived) {
-  send_queues_[pair].push([this, pair, from, to, sent = std::move(sent),
-                           arrived = std::move(arrived)](Callback release) {
+  send_queues_[pair].transfers.push([this, pair, from, to, sent = std::move(sent),
+                                     arrived = std::move(arrived)](Callback release) {
     const Path path =
         hardware_.path(from.place, pair.local_port, pair.remote_port, to.place, stream_id(pair));
     hardware_.interconnect().send(path, from.size, path.latency(from.size), {},

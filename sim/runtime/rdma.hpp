@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "sim/runtime/host_threads.hpp"
 
@@ -17,17 +18,21 @@ struct QueuePair {
   auto operator<=>(const QueuePair&) const = default;
 };
 
-/// What NICs do for their hosts. Each call starts once the host has paid `post_cost`. A queue
+/// What NICs do for their hosts. Each call starts once the host has paid for posting it. A queue
 /// pair's transfers leave in order; its notices overtake them.
 class Rdma {
  public:
   explicit Rdma(HostThreads& threads) : threads_(threads), hardware_(threads.hardware()) {}
 
-  /// Over each rank's own NIC. `rail` counts on from there through the NICs of its socket.
+  /// Over each rank's own NIC. `rail` counts on from there through the other NICs of its node.
   QueuePair connect(RankId local, RankId remote, int rail = 0);
   int rails_of(RankId rank);
-  /// Host time to hand one work request to the NIC.
+  /// The local NIC.
+  [[nodiscard]] const NicModel& nic(const QueuePair& pair) const;
+  /// Host time to hand one work request to the NIC through its verbs driver.
   [[nodiscard]] Duration post_cost(const QueuePair& pair) const;
+  /// Whether these bytes would ride in the work request.
+  [[nodiscard]] bool goes_inline(const QueuePair& pair, const Buffer& from) const;
 
   /// Writes a local buffer into a remote one. `sent` may be empty.
   void put(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback sent,
@@ -38,7 +43,14 @@ class Rdma {
   void notify(const QueuePair& pair, Callback arrived);
 
  private:
-  DeviceId port_of(RankId rank, int rail);
+  struct SendQueue {
+    Time last_start;  ///< Of the latest put, which the next may not overtake.
+    WorkQueue transfers;
+  };
+
+  DeviceId own_port(RankId rank);
+  const std::vector<DeviceId>& rails(RankId rank);
+  DirectionId root_port(DeviceId host, DeviceId nic);
   void stream(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback sent,
               Callback arrived);
   [[nodiscard]] Duration doorbell(const QueuePair& pair);
@@ -46,7 +58,8 @@ class Rdma {
 
   HostThreads& threads_;
   Hardware& hardware_;
-  std::map<QueuePair, WorkQueue> send_queues_;
+  std::map<QueuePair, SendQueue> send_queues_;
+  std::map<RankId, std::vector<DeviceId>> rails_;
 };
 
 }  // namespace fabricast
