@@ -1,4 +1,4 @@
-"""Checks the format, the includes and clang-tidy's verdict of the C++ files."""
+"""Checks the C++ files' format, includes and clang-tidy's verdict, and the report's types."""
 
 import argparse
 import subprocess
@@ -39,6 +39,13 @@ def includes_pass(sources: dict[str, str], selected: dict[str, str]) -> bool:
     return not problems
 
 
+def script_types_pass(selected: dict[str, str]) -> bool:
+    """The report's JavaScript is checked with the C++ that embeds it."""
+    if "viz/report.cpp" not in selected:
+        return True
+    return subprocess.call(["tsc", "--checkJs", "--project", "viz/report"], cwd=ROOT) == 0
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=[ROOT], metavar="FOLDER")
@@ -52,6 +59,7 @@ def main() -> None:
     verdicts = {
         "format (run ./dev format)": clang_format(["--dry-run", "--Werror"], selected),
         "includes": includes_pass(sources, selected),
+        "tsc": script_types_pass(selected),
         "clang-tidy": Tidy(ROOT, ROOT / "build").all_pass(selected),
     }
     if failed := [name for name, passed in verdicts.items() if not passed]:

@@ -9,8 +9,8 @@
 namespace fabricast::viz {
 namespace {
 
-constexpr std::size_t tracks_of_a_kind = 4;
-constexpr std::size_t most_tracks = 32;
+constexpr std::size_t tracks_of_a_kind = 2;
+constexpr std::size_t most_tracks = 20;
 constexpr std::size_t most_counter_kinds = 64;
 constexpr std::size_t counter_kinds_shown = 10;
 

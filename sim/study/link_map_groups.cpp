@@ -30,8 +30,17 @@ int share_of(std::size_t count, int width) {
 }
 
 /// Rounded up to a power of two, which keeps the usual pods whole.
-int even_share_of(std::size_t count, int width) {
+int binary_share_of(std::size_t count, int width) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(share_of(count, width))));
+}
+
+/// Rounded up, if that is not far, so that all vertices have equally many members.
+int equal_share_of(std::size_t count, int width) {
+  const int least = share_of(count, width);
+  for (int share = least; share < 2 * least; ++share) {
+    if (count % share == 0) return share;
+  }
+  return least;
 }
 
 /// Adds a row with `share` members in each vertex, and returns each member's vertex. Members with
@@ -65,6 +74,12 @@ void add_devices(Grouping& grouping, std::string_view kind, const std::vector<De
     grouping.vertex_of[devices[i] - grouping.first_device] = vertices[i];
 }
 
+/// A host that is a point of a direct network goes by its node's name.
+std::string peer_name(const Machine& machine, DeviceId device) {
+  const NodeId node = machine.node_of(device);
+  return node == no_node ? machine.name(device) : fmt::format("node{}", node);
+}
+
 std::string_view kind_text(DeviceKind kind) {
   for (const auto& [name, value] : device_kind_names) {
     if (value == kind) return name;
@@ -81,9 +96,11 @@ NetworkShape::NetworkShape(const Machine& machine, std::vector<int> dims)
   const auto in_first_tier = [&](DeviceId device) {
     return std::ranges::binary_search(tiers_[0], device);
   };
-  const bool direct = switches == 0 || std::ranges::any_of(
-      machine.links().subspan(machine.first_network_link()),
-      [&](const Link& link) { return in_first_tier(link.a) && in_first_tier(link.b); });
+  const bool direct =
+      switches == 0 || std::ranges::any_of(machine.links().subspan(machine.first_network_link()),
+                                           [&](const Link& link) {
+                                             return in_first_tier(link.a) && in_first_tier(link.b);
+                                           });
   if (switches == 0) {
     peers_.assign(machine.hosts().begin(), machine.hosts().end());
   } else if (direct || !dims_.empty()) {
@@ -146,11 +163,11 @@ void NetworkShape::group_tiers(Grouping& grouping, int width) const {
   grouping.layout = "tiers";
   for (auto tier = tiers_.rbegin(); tier != tiers_.rend(); ++tier) {
     add_devices(grouping, kind_text(DeviceKind::network_switch), *tier,
-                even_share_of(tier->size(), width), [&](int id) { return machine_.name(id); });
+                binary_share_of(tier->size(), width), [&](int id) { return machine_.name(id); });
   }
   const std::size_t nodes = machine_.nodes().size();
   const std::vector<int> vertices =
-      add_row(grouping, "node", static_cast<int>(nodes), even_share_of(nodes, width),
+      add_row(grouping, "node", static_cast<int>(nodes), binary_share_of(nodes, width),
               [](int node) { return fmt::format("node{}", node); });
   for (const DeviceId host : machine_.hosts())
     grouping.vertex_of[host] = vertices[machine_.node_of(host)];
@@ -161,7 +178,7 @@ void NetworkShape::group_ring(Grouping& grouping, int width) const {
   int share = share_of(peers_.size(), width);
   if (const int clique = clique_size(); share > 1) share = share_of(share, clique) * clique;
   add_devices(grouping, kind_text(machine_.model(peers_[0]).kind), peers_, share,
-              [&](int id) { return machine_.name(id); });
+              [&](int id) { return peer_name(machine_, id); });
 }
 
 /// Seen along all but its two longest sides. The first side is the fastest in a point's number.
@@ -183,7 +200,7 @@ void NetworkShape::group_grid(Grouping& grouping, int width) const {
     const int row = cell(point, sides[1]);
     const int column = cell(point, sides[0]);
     Grouping::Vertex& vertex = grouping.rows[row].vertices[column];
-    if (vertex.members++ == 0) vertex.name = machine_.name(peers_[point]);
+    if (vertex.members++ == 0) vertex.name = peer_name(machine_, peers_[point]);
     grouping.vertex_of[peers_[point]] = row * columns + column;
   }
 }
@@ -197,7 +214,7 @@ Grouping group_inside(const Machine& machine, const NodeGroup& nodes, int width)
   for (const DeviceKind kind :
        {nvswitch, gpu, pcie_switch, cpu, cxl_memory, network_switch, nic, endpoint}) {
     const std::vector<DeviceId> devices = machine.devices_of(nodes.first_node, kind);
-    add_devices(grouping, kind_text(kind), devices, share_of(devices.size(), width),
+    add_devices(grouping, kind_text(kind), devices, equal_share_of(devices.size(), width),
                 [&](int id) { return nodes.device_names[id - node.first_device]; });
   }
   return grouping;

@@ -25,7 +25,8 @@ function sizeAnswer(rows, { kind, operation = kind === "collective" ? "allreduce
     ? `, at a ${fieldLabel(metric)} of ${valueText(metric, largest[metric])}` : "";
   const small = smallest === largest ? ""
     : `; one of ${sizeText(smallest.bytes)} takes ${timeText(smallest.time_us)}`;
-  return `${subject} of ${sizeText(largest.bytes)} takes ${timeText(largest.time_us)}${rate}${small}.`;
+  const time = timeText(largest.time_us);
+  return `${subject} of ${sizeText(largest.bytes)} takes ${time}${rate}${small}.`;
 }
 
 /** @param {Result} result */
@@ -33,8 +34,8 @@ function flowAnswer({ rows, row_count, time_us }) {
   if (row_count === 1) return `The flow ends at ${timeText(time_us)}.`;
   const durations = Float64Array.from(rows, (row) => row.end_us - row.start_us).sort();
   const median = durations[Math.ceil(durations.length / 2) - 1];
-  return `The last of ${counted(row_count, "flow")} ends at ${timeText(time_us)}; half of them take ` +
-    `${rows.length < row_count ? "about " : ""}${timeText(median)} or less.`;
+  return `The last of ${counted(row_count, "flow")} ends at ${timeText(time_us)}; half of them ` +
+    `take ${rows.length < row_count ? "about " : ""}${timeText(median)} or less.`;
 }
 
 /** @param {Result} result */

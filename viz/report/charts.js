@@ -86,16 +86,16 @@ function scaleOptions(axis, values, vertical) {
   if (axis.categories) {
     const labels = axis.categories.map((_, index) => index);
     return { type: "category", labels, title, offset: true, grid: { display: false },
-      ticks: { callback } };
+      ticks: { callback: (/** @type {number} */ index) => callback(index).split(/ (?=\()/) } };
   }
   return {
     type: log ? "logarithmic" : "linear",
     title,
     beginAtZero: !log && (vertical || axis.fromZero === true),
-    grace: vertical || axis.field === "cost_usd" ? "6%" : 0,
+    suggestedMax: high,
     ...(axis.ticks ? { min: low, max: high } : powers && { min: powers.min, max: powers.max }),
-    grid: { drawBorder: false },
-    ticks: { callback, maxRotation: 0, maxTicksLimit: fixed ? 12 : 7, autoSkipPadding: 12 },
+    grid: { drawBorder: false, drawTicks: false },
+    ticks: { callback, padding: 6, maxRotation: 0, maxTicksLimit: fixed ? 12 : 7 },
     afterBuildTicks: (/** @type {{ticks: object[]}} */ scale) => {
       if (fixed) scale.ticks = fixed.map((value) => ({ value }));
     },

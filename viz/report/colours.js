@@ -6,7 +6,8 @@ const SERIES_COLOURS = ["#2563c9", "#e07b12", "#12917a", "#b8408f", "#6f55c8", "
   "#3aa6d9", "#85901c", "#8a5a3c", "#5d6877"];
 
 /** From barely used to full. It darkens as it goes, so that it also reads in grey. */
-const HEAT_STOPS = [[170, 208, 238], [112, 190, 178], [232, 176, 56], [224, 104, 42], [160, 20, 48]];
+const HEAT_STOPS =
+  [[170, 208, 238], [112, 190, 178], [232, 176, 56], [224, 104, 42], [160, 20, 48]];
 
 /** @param {number} index */
 function seriesColour(index) {

@@ -26,7 +26,8 @@ const isGemm = (row) => isNumber(row.tflops) && isNumber(row.m);
 
 /** @param {Row} row */
 function shapeText({ m, n, k, batch }) {
-  return `${m}×${n}×${k}${batch > 1 ? ` (${batch})` : ""}`;
+  const sides = m === n && n === k ? `${m}³` : `${m}×${n}×${k}`;
+  return batch > 1 ? `${sides} (batch ${batch})` : sides;
 }
 
 /**
@@ -79,7 +80,7 @@ function gemmCurves(all) {
     few ? shapes.indexOf(shapeText(row)) : (2 * row.m * row.n * row.k * row.batch) / 1e9;
   return ["tflops", "time_us"].map((metric) => ({
     title: `${capital(fieldLabel(metric))} of each shape`,
-    x: few ? { field: "", label: "Shape: m×n×k (batch)", categories: shapes }
+    x: few ? { field: "", label: "Shape, m×n×k", categories: shapes }
       : { field: "", label: "Work in GFLOP", log: true },
     y: { ...fieldAxis(metric), log: !few && metric === "time_us" },
     style: few ? "bars" : "dots",
@@ -115,14 +116,15 @@ function flowCurves(all) {
   /** @type {(title: string, label: string, timeOf: (row: Row) => number) => Curve} */
   const curve = (title, label, timeOf) => ({
     title,
-    x: { field: "time_us", label, fromZero: true },
+    x: { field: "time_us", label, fromZero: true, log: label === "duration" },
     y: { field: "share_percent", label: "flows", ticks: [0, 25, 50, 75, 100] },
     style: "stairs",
     pointsOf: (rows) => distribution(rows.filter(isFlow).map(timeOf)),
   });
-  const ended = curve("Flows that have ended", "time", (row) => row.end_us);
+  const ended = curve("Flows that have ended by this time", "time", (row) => row.end_us);
   if (all.every((row) => !isFlow(row) || row.start_us === 0)) return [ended];
-  return [ended, curve("Flows that take at most", "duration", (row) => row.end_us - row.start_us)];
+  return [ended, curve("Flows that take at most this long", "duration",
+    (row) => row.end_us - row.start_us)];
 }
 
 /**

@@ -84,14 +84,15 @@ function textList(lines, kind) {
  * @param {number} [full] The value that fills a bar; by default the largest.
  */
 function barList(bars, full) {
-  const ends = bars.map((bar) => Math.max(sum(bar.parts.map((p) => p.value)), bar.spread?.[1] ?? 0));
+  const ends = bars.map((bar) =>
+    Math.max(sum(bar.parts.map((p) => p.value)), bar.spread?.[1] ?? 0));
   const whole = full ?? (Math.max(0, ...ends) || 1);
   const share = (/** @type {number} */ value) => `${(100 * Math.max(0, value)) / whole}%`;
   return html("div", { class: "bars" }, bars.flatMap(({ label, detail, parts, text, spread }) => [
     html("div", { class: "bar-label" }, label, " ", detail && html("small", {}, detail)),
     html("div", { class: "bar" },
-      parts.map(({ value, colour, title }) =>
-        html("span", { style: `width:${share(value)};background:${colour}`, title: title ?? text })),
+      parts.map(({ value, colour, title = text }) =>
+        html("span", { style: `width:${share(value)};background:${colour}`, title })),
       spread &&
         html("i", { style: `left:${share(spread[0])};width:${share(spread[1] - spread[0])}` })),
     html("div", { class: "bar-value" }, text),
@@ -106,6 +107,7 @@ function legend(entries) {
 
 /** @param {([label: string, value: string] | false)[]} facts */
 function factTiles(facts) {
+  if (facts.filter(Boolean).length < 2) return null;
   return html("dl", { class: "facts" }, facts.map((fact) =>
     fact && html("div", {}, html("dt", {}, fact[0]), html("dd", {}, fact[1]))));
 }

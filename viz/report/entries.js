@@ -63,7 +63,8 @@ function studyOf(sweep) {
     const values = parametersText(ranked, paths);
     const byDesign = designs.length > 1 || values === "";
     const [label, detail] = byDesign ? [ranked.design || sweep.name, values] : [values, ""];
-    return { ...ranked, rank: index + 1, label, detail, name: detail ? `${label}, ${detail}` : label,
+    const name = detail ? `${label}, ${detail}` : label;
+    return { ...ranked, rank: index + 1, label, detail, name,
       colour: seriesColour(byDesign ? designs.indexOf(ranked.design ?? "") : index),
       result: runs.get(keyOf(ranked))?.[0].result };
   });

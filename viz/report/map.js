@@ -29,7 +29,7 @@ function fittingNames(names, width) {
   const numbers = names.map((name) => name.slice(nameStem(name).length));
   const firsts = numbers.map((range) => range.split("–")[0]);
   return [names, numbers, firsts].find((texts) =>
-    texts.every((text) => text.length * LETTER_WIDTH <= width - 3)) ?? names.map(() => "");
+    texts.every((text) => text.length * LETTER_WIDTH <= width - 2)) ?? names.map(() => "");
 }
 
 /**
@@ -77,7 +77,7 @@ function vertexShapes({ rows, edges }, places) {
 }
 
 /**
- * "leaf", and below it "64, 8 a box".
+ * "leaf", and below it "× 64".
  * @param {MapView} view
  * @param {Place[]} places
  */
@@ -98,7 +98,7 @@ function mapCaption({ layout, rows, edges, nodes = 1 }) {
   const noun = layout === "tiers" ? "device" : kindNoun(rows[0].kind);
   return [
     nodes > 1 && `All ${counted(nodes, "node")} are laid over each other.`,
-    most > 1 && (layout === "tiers" ? "A box stands for a range of numbers."
+    most > 1 && (layout === "tiers" ? "A box stands for several, by their numbers."
       : `A box stands for up to ${counted(most, noun)}.`),
     (most > 1 || nodes > 1) && "A line has the colour of the busiest link that it stands for.",
     edges.some(([from, to]) => from === to) && "An outline shows the links within a box.",
@@ -107,29 +107,50 @@ function mapCaption({ layout, rows, edges, nodes = 1 }) {
 }
 
 /** @param {MapView} view */
-const viewTitle = ({ of, name }) => (of === "network" ? "The network" : `Inside ${name || "a node"}`);
+function viewTitle({ of, name }) {
+  return of === "network" ? "The network" : `Inside ${name || "a node"}`;
+}
 
 /**
  * @param {MapView} view
- * @param {string} title
+ * @param {boolean} small
  */
-function mapFigure(view, title) {
-  const width = window.innerWidth < 600 ? 340 : 500;
-  const layout = { tiers: tierLayout, ring: ringLayout, grid: gridLayout }[view.layout](view, width);
+function mapDrawing(view, small) {
+  const width = small || window.innerWidth < 600 ? 340 : 500;
+  const layouts = { tiers: tierLayout, ring: ringLayout, grid: gridLayout };
+  const layout = layouts[view.layout](view, width);
   const names = view.rows.flatMap(({ vertices }) => vertices.map(([name]) => name));
   const lines = view.edges.filter(([from, to]) => from !== to).sort((a, b) => a[3] - b[3]);
-  const drawing = svg("svg",
-    { class: "map", viewBox: `0 0 ${width} ${layout.height}`, role: "img", "aria-label": title },
+  const viewBox = `0 0 ${width} ${layout.height}`;
+  return svg("svg", { class: "map", viewBox, role: "img", "aria-label": viewTitle(view) },
     lines.map((edge) => edgeShape(edge, layout, names, lines.length > 70 ? 1.4 : 2.2)),
     vertexShapes(view, layout.places),
     view.layout === "tiers" && rowCaptions(view, layout.places));
-  return figure(title, [drawing, heatLegend()], mapCaption(view));
+}
+
+/**
+ * Those in which anything moved, or else the first.
+ * @param {MapView[]} map
+ */
+function usedViews(map) {
+  const used = map.filter(({ edges }) => edges.some(([, , , peak]) => peak > 0));
+  return used.length > 0 ? used : map.slice(0, 1);
+}
+
+/** @param {{name: string, result?: Result}[]} designs */
+function mapComparison(designs) {
+  const small = designs.length !== 2 && designs.length !== 4;
+  const figures = designs.flatMap(({ name, result }) =>
+    usedViews(result?.map ?? []).slice(0, 1).map((view) => figure(name, mapDrawing(view, small))));
+  return figures.length > 1 && wide(
+    html("div", { class: small ? "maps small" : "maps" }, figures), heatLegend(),
+    html("p", { class: "caption" }, "A box may stand for several switches or nodes. A line has " +
+      "the colour of the busiest link that it stands for."));
 }
 
 /** @param {Result} result */
 function topologySection({ map = [], link_classes = [], memories = [], links = [] }) {
-  const views = map.filter(({ of, edges }) =>
-    of === "network" || map[0].of !== "network" || edges.some((edge) => edge[3] > 0));
+  const views = usedViews(map);
   /** @type {(title: string, usages: Usage[]) => Child} */
   const busiest = (title, usages) => usages.length > 0 && figure(title, barList(
     usages.map(({ name, technology, utilization }) => ({
@@ -138,8 +159,11 @@ function topologySection({ map = [], link_classes = [], memories = [], links = [
     })), 1));
   const kinds = [...link_classes, ...memories].filter((usage) => usage.utilization > 0)
     .sort((a, b) => b.utilization - a.utilization).slice(0, 10);
+  const lists = [busiest("The busiest of each kind", kinds),
+    busiest("The busiest links", links.slice(0, 5))].filter(Boolean);
+  const besideMap = views.length % 2 === 1 && lists.length > 0;
   return section("How busy the links were, over the whole run",
-    views.map((view) => mapFigure(view, viewTitle(view))),
-    busiest("The busiest of each kind", kinds),
-    views.length % 2 === 0 && busiest("The busiest links", links.slice(0, Math.max(5, kinds.length))));
+    views.map((view) =>
+      figure(viewTitle(view), [mapDrawing(view, false), heatLegend()], mapCaption(view))),
+    besideMap ? html("div", { class: "stack" }, lists) : lists);
 }

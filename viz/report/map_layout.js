@@ -43,8 +43,10 @@ function tierLayout({ rows, edges }, width) {
     height: top + (rows.length - 1) * pitch + 16,
     places,
     path: (from, to) => {
-      const rise = from.row === to.row ? 24 + (84 * Math.abs(from.x - to.x)) / width : 0;
-      return bentPath(from, [0, -rise], to);
+      if (from.row !== to.row) return bentPath(from, [0, 0], to);
+      const y = from.y - VERTEX_HEIGHT / 2;
+      const rise = 12 + (110 * Math.abs(from.x - to.x)) / width;
+      return bentPath({ ...from, y }, [0, -rise], { ...to, y });
     },
   };
 }

@@ -29,7 +29,8 @@ function pathFigure(path) {
   return figure(`The critical path, ${timeText(whole)} in all`, [
     html("div", { class: "bar whole" }, totals.map(({ value, colour, title }) =>
       html("span", { style: `width:${(100 * value) / whole}%;background:${colour}`, title }))),
-    legend(totals.map(({ part, value, colour }) => [`${part} ${percentText(value / whole)}`, colour])),
+    legend(totals.map(({ part, value, colour }) =>
+      [`${part} ${percentText(value / whole)}`, colour])),
     barList(longest.map(({ part, link_class, time_us }) => ({
       label: capital(part), detail: link_class, text: timeText(time_us),
       parts: [{ value: time_us, colour: partColour(part) }],

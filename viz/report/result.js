@@ -3,8 +3,9 @@
 /** @param {Result} result */
 function resultFacts({ system = {}, measured, time_us }) {
   /** @type {(field: string, label: string) => [string, string] | false} */
-  const fact = (field, label) => (system[field] ?? 0) > 0 && [label, valueText(field, system[field])];
-  const partly = isNumber(system.gpus_used) && system.gpus_used > 0 && system.gpus_used !== system.gpus;
+  const fact = (field, label) =>
+    (system[field] ?? 0) > 0 && [label, valueText(field, system[field])];
+  const partly = (system.gpus_used ?? 0) > 0 && system.gpus_used !== system.gpus;
   const error = measured?.median_error_percent;
   return factTiles([
     ["Simulated time", timeText(time_us)],
@@ -28,7 +29,7 @@ function resultAlarms({ rows, expectations = [] }) {
   const failed = expectations.filter(({ passed }) => !passed).length;
   return [
     ...(rows.some((row) => row.verified === false) ? ["A payload was wrong; see the rows."] : []),
-    ...(failed > 0 ? [`${failed} of ${counted(expectations.length, "expectation")} failed.`] : []),
+    ...(failed > 0 ? [`${counted(failed, "expectation")} failed.`] : []),
   ];
 }
 
@@ -39,10 +40,10 @@ function expectationSection({ expectations = [] }) {
     ({ label, value: (row) => row[field], text: (row) => valueText(row.metric, row[field]) });
   const where = (/** @type {Row} */ row) => whereText(row.where);
   return section("Expectations", expectations.length > 0 && sortableTable([
+    fieldColumn("passed"),
     { label: "Metric", value: (row) => row.metric, text: (row) => fieldLabel(row.metric) },
     { label: "Where", value: (row) => where(row) || null, text: where },
     inUnit("At least", "min"), inUnit("At most", "max"), inUnit("Value", "value"),
-    fieldColumn("passed"),
   ], expectations));
 }
 

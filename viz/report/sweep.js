@@ -46,6 +46,8 @@ function parameterFigure({ sweep, entries, designs, paths, metric, measure }, pa
   const categories = distinct(given.map(parameterText));
   if (categories.length < 2) return null;
   const numeric = given.every(isNumber);
+  const xOf = (/** @type {any} */ value) =>
+    numeric ? value : categories.indexOf(parameterText(value));
   const others = paths.filter((other) => other !== path);
   const lines = groupedBy(entries.filter(({ parameters }) => parameters?.[path] !== undefined),
     (entry) => [designs.length > 1 && entry.design, parametersText(entry, others, paths)]
@@ -57,10 +59,9 @@ function parameterFigure({ sweep, entries, designs, paths, metric, measure }, pa
     colour: designs.length > 1 ? same[0].colour : seriesColour(index),
     style: designs.length > 1 && drawn.findIndex(([, [first]]) =>
       first.design === same[0].design) < index ? "dashes" : "line",
-    points: same.map((entry) => ({
-      x: numeric ? entry.parameters?.[path] : categories.indexOf(parameterText(entry.parameters?.[path])),
-      y: entry.value, spread: spreadOf(entry),
-    })).sort((a, b) => a.x - b.x),
+    points: same.map((entry) =>
+      ({ x: xOf(entry.parameters?.[path]), y: entry.value, spread: spreadOf(entry) }))
+      .sort((a, b) => a.x - b.x),
   }));
   const label = pathLabel(path, paths);
   const x = numeric ? { field: "", label, log: true, ticks: distinct(given).sort((a, b) => a - b) }
@@ -83,8 +84,9 @@ function contenderCurves(study) {
   // Of several workloads, the one that the ranking looks at.
   const wanted = study.sweep.rank_by?.where?.workload;
   return curveFigures(contenders(study).map(({ name, colour, result }) => {
-    const rows = result?.rows ?? [];
-    return { name, colour, rows: rows.filter((row) => row.workload === (wanted ?? rows[0].workload)) };
+    const all = result?.rows ?? [];
+    const rows = all.filter((row) => row.workload === (wanted ?? all[0].workload));
+    return { name, colour, rows };
   }));
 }
 
@@ -106,8 +108,8 @@ function rankingTable({ entries, designs, paths, metric }) {
     column(capital(fieldLabel(metric)), metric, ({ value }) => value),
     column("Against the best", "slowdown", ({ value }) =>
       entries[0].value > 0 ? value / entries[0].value : null),
-    ...(seeded ? [column("Least", metric, ({ min }) => min), column("Most", metric, ({ max }) => max),
-      fieldColumn("seeds")] : []),
+    ...(seeded ? [column("Least", metric, ({ min }) => min),
+      column("Most", metric, ({ max }) => max), fieldColumn("seeds")] : []),
     column("GPUs", "", ({ result }) => result?.system?.gpus || null),
     column("Switches", "", ({ result }) => result?.system?.switches),
     column("Power", "power_W", ({ result }) => result?.system?.power_W || null),
@@ -162,7 +164,8 @@ function sweepPage(sweep) {
   const { entries, designs, paths } = study;
   const troubled = sweep.points.filter(({ status }) => status !== "ok");
   const total = counted(sweep.points.length, "run");
-  const explained = entries.filter(({ result }) => result?.critical_path).slice(0, MOST_ENTRIES_DRAWN);
+  const explained = entries.filter(({ result }) => result?.critical_path)
+    .slice(0, MOST_ENTRIES_DRAWN);
   return [
     pageHead(sweep.name, sweep.description,
       `${designs.length > 1 ? `${counted(designs.length, "design")} in ` : ""}${total}`),
@@ -174,14 +177,7 @@ function sweepPage(sweep) {
     section("Curves", paths.map((path) => parameterFigure(study, path)), contenderCurves(study)),
     section("Where the time went", pathComparison(explained.map(({ label, detail, result }) =>
       ({ label, detail, path: result?.critical_path ?? [] })))),
-    section("The networks", networkComparison(contenders(study))),
+    section("How busy each design's links were", mapComparison(contenders(study).slice(0, 6))),
     entryInDetail(study),
   ];
-}
-
-/** @param {Entry[]} entries */
-function networkComparison(entries) {
-  const figures = entries.slice(0, 6).flatMap(({ name, result }) =>
-    (result?.map ?? []).slice(0, 1).map((view) => mapFigure(view, name)));
-  return figures.length > 1 && figures;
 }

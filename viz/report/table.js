@@ -6,7 +6,8 @@
  * @property {(row: any) => boolean} [isBad]
  */
 
-const FIRST_ROWS_SHOWN = 32;
+const LONGEST_WHOLE_TABLE = 36;
+const FIRST_ROWS_SHOWN = 15;
 const MORE_ROWS_SHOWN = 500;
 const LONGEST_UNBROKEN_CELL = 40;
 
@@ -58,7 +59,8 @@ function sortableTable(allColumns, rows) {
   const count = html("span");
   const more = html("button", { type: "button" }, "Show more");
   const foot = html("p", { class: "table-foot" }, count, more);
-  let [ordered, shown] = [rows, FIRST_ROWS_SHOWN];
+  let ordered = rows;
+  let shown = rows.length <= LONGEST_WHOLE_TABLE ? rows.length : FIRST_ROWS_SHOWN;
 
   const draw = () => {
     body.replaceChildren();
@@ -93,5 +95,9 @@ function rowTable(rows) {
   /** @type {Set<string>} */
   const fields = new Set();
   for (const row of rows) for (const field of Object.keys(row)) fields.add(field);
-  return rows.length > 0 && sortableTable([...fields].map(fieldColumn), rows);
+  const duration = (/** @type {Row} */ row) => (isFlow(row) ? row.end_us - row.start_us : null);
+  /** @type {Column} */
+  const durations =
+    { label: "Duration", value: duration, text: (row) => valueText("time_us", duration(row)) };
+  return rows.length > 0 && sortableTable([...[...fields].map(fieldColumn), durations], rows);
 }

@@ -93,7 +93,8 @@ function activityFigure({ tracks, track_count, end_ns }) {
     spans.map((span) => laneSpan(span, seriesColour(kinds.indexOf(kindOf(name))))),
     end_ns / 1000)]), end_ns / 1000);
   const part = tracks.length < track_count
-    ? `These are the first rows of each kind: ${tracks.length} of ${WHOLE.format(track_count)}. ` : "";
+    ? `These are the first rows of each kind: ${tracks.length} of ${WHOLE.format(track_count)}. `
+    : "";
   return tracks.length > 0 && wide(figure("What the devices did", drawn,
     `${part}Events that overlap or crowd together are merged; --timeline saves each one.`));
 }
