@@ -23,6 +23,26 @@ std::optional<Number> whole_word_as(std::string_view word) {
   return number;
 }
 
+/// Without a terminal's colour codes, and with a web page's no-break spaces made plain.
+std::string plain_text(std::string_view text) {
+  constexpr std::string_view no_break_space = "\u00a0";
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    std::size_t length = 1;
+    if (text.starts_with("\033[")) {
+      length = std::min(text.find_first_not_of("0123456789;", 2), text.size() - 1) + 1;
+    } else if (text.starts_with(no_break_space)) {
+      length = no_break_space.size();
+      plain += ' ';
+    } else {
+      plain += text[0];
+    }
+    text.remove_prefix(length);
+  }
+  return plain;
+}
+
 /// Drops what `mpirun --tag-output` and `srun --label` put before a line.
 std::string_view without_launcher_prefix(std::string_view line) {
   constexpr std::string_view tag = "]<stdout>:";
@@ -69,6 +89,8 @@ void refuse_second_test() {
 
 BenchmarkOutput read_benchmark_output(std::string_view text, const std::string& file,
                                       bool in_place) {
+  const std::string plain = plain_text(text);
+  text = plain;
   const std::array readers{nccl_tests_reader(in_place), osu_reader(), perftest_reader()};
   OutputLine line;
   try {

@@ -1,0 +1,162 @@
+#include "sim/study/benchmark_output.hpp"
+
+#include <doctest/doctest.h>
+
+#include "models/spec/error.hpp"
+
+namespace fabricast {
+namespace {
+
+using Figures = std::vector<std::pair<std::int64_t, double>>;
+
+/// Each row's size and first value.
+Figures figures_in(std::string_view text, bool in_place = false) {
+  Figures figures;
+  for (const BenchmarkRow& row : read_benchmark_output(text, "log", in_place).rows)
+    figures.emplace_back(row.size.count(), row.values[0]);
+  return figures;
+}
+
+void check_refusal(std::string_view text, const char* phrase, bool in_place = false) {
+  CHECK_THROWS_WITH_AS(figures_in(text, in_place), doctest::Contains(phrase), InputError);
+}
+
+const std::string nccl_heading = R"(# Collective test starting: all_gather_perf
+#  Rank  0 Group  0 Pid    101 on      host1 device  0 [0000:18:00] NVIDIA H100
+#  Rank  1 Group  0 Pid    102 on      host1 device  1 [0000:2a:00] NVIDIA H100
+#                                                out-of-place                       in-place
+#   size     count    type   redop   root   time   algbw   busbw #wrong   time   algbw   busbw #wrong
+#    (B) (elements)                         (us)  (GB/s)  (GB/s)          (us)  (GB/s)  (GB/s)
+)";
+
+TEST_CASE("nccl-tests: both placements, the collective and the ranks") {
+  const std::string text = nccl_heading + R"(
+       0         0   float    none     -1   0.15    0.00    0.00      0   0.14    0.00    0.00      0
+ 1048576    131072   float    none     -1  20.00   52.43   26.21    N/A  16.00   65.54   32.77    N/A
+# Out of bounds values : 0 OK
+# Avg bus bandwidth    : 29.49
+)";
+  const BenchmarkOutput output = read_benchmark_output(text, "log", false);
+  REQUIRE(output.rows.size() == 1);
+  CHECK(output.rows[0].values == std::vector{20.0, 52.43, 26.21});
+  CHECK(output.experiment == Experiment{"collective", "allgather"});
+  CHECK(output.title == "nccl-tests on 2 ranks, out of place");
+  CHECK(figures_in(text, true) == Figures{{1048576, 16.0}});
+}
+
+TEST_CASE("nccl-tests: older layouts lack a root, a redop or both") {
+  const std::string figures = " time algbw busbw error time algbw busbw error\n";
+  const std::string values = " 12.5 0.33 0.49 2e-07 1.2e+06 0.00 0.00 0e+00\n";
+  for (const auto& [heading, row] : {std::pair{"redop", "sum"},
+                                     {"", ""},
+                                     {"root", "0"},
+                                     {"redop root", "sum 3"},
+                                     {"redop", ""}}) {
+    std::string text = "# size count type ";
+    text.append(heading).append(figures).append("4096 1024 float ").append(row).append(values);
+    CHECK(figures_in(text) == Figures{{4096, 12.5}});
+    CHECK(figures_in(text, true) == Figures{{4096, 1.2e6}});
+  }
+}
+
+TEST_CASE("nccl-tests: log lines may fall between the pieces of a row") {
+  const std::string text = nccl_heading + R"(
+      64         8   float    none     -1host1:101:101 [0] NCCL INFO Launch mode Parallel
+host1:102:140 [1] NCCL INFO Channel 00 : 1[2a000] -> 0[18000] via P2P/IPC
+    9.50    0.01    0.00      0host1:101:101 [0] NCCL INFO 64 Bytes -> Algo 1 proto 0
+
+host1:101:101 [0] misc/ibvwrap.cc:94 NCCL WARN Call to ibv_open_device failed
+    8.50    0.01    0.00      0
+     128        16   float    none     -1   7.00    0.02    0.01      0   6.00    0.02    0.01      0
+)";
+  CHECK(figures_in(text) == Figures{{64, 9.5}, {128, 7.0}});
+  CHECK(figures_in(text, true) == Figures{{64, 8.5}, {128, 6.0}});
+}
+
+TEST_CASE("nccl-tests: a row that a crash cut short is left out, with a note") {
+  const std::string text =
+      nccl_heading + "64 8 float none -1 9.5 0.01 0.00 0\n128 16 float none -1 7";
+  const BenchmarkOutput output = read_benchmark_output(text, "log", false);
+  CHECK(output.rows.size() == 1);
+  CHECK(output.notes.at(0).ends_with("line 8."));
+}
+
+TEST_CASE("prefixes of mpirun and srun, and Windows line ends, change nothing") {
+  CHECK(figures_in("[1,0]<stdout>:# Size Latency (us)\r\n[1,0]<stdout>:8 1.25\r\n") ==
+        Figures{{8, 1.25}});
+  CHECK(figures_in(" 0: # Size Latency (us)\n 0: 8 1.25\n") == Figures{{8, 1.25}});
+}
+
+TEST_CASE("colour codes and no-break spaces change nothing") {
+  CHECK(figures_in("\033[1;32m# Size Latency (us)\033[0m\n\033[32m8\u00a0\u00a01.25\033[") ==
+        Figures{{8, 1.25}});
+}
+
+TEST_CASE("OSU: latencies, with warnings among them") {
+  CHECK(figures_in(R"(# OSU MPI Latency Test v5.6.3
+# Size          Latency (us)
+0                       1.05
+[host1:77] 3 more processes have sent help message help-mpi-btl-openib.txt
+2 ports are down
+2024-01-05 10:00:00 retrying
+1024                    2.50
+)") == Figures{{0, 1.05}, {1024, 2.5}});
+}
+
+TEST_CASE("OSU: a megabyte is a million bytes") {
+  for (const char* heading : {"Bandwidth (MB/s)", "Bi-Bandwidth (MB/s)", "MB/s Messages/s"}) {
+    const auto output =
+        read_benchmark_output(std::string("# Size ") + heading + "\n4096 12500.00 3", "log", false);
+    CHECK(output.metrics[0] == "bandwidth_GBps");
+    CHECK(output.rows[0].values[0] == doctest::Approx(12.5));
+  }
+}
+
+TEST_CASE("OSU: collectives give their average, and a barrier has no size") {
+  const std::string alltoall = R"(# OSU MPI-CUDA All-to-All Personalized Exchange Latency Test v7.3
+# Datatype: MPI_CHAR.
+# Size       Avg Latency(us)   Min Latency(us)   Max Latency(us)  Iterations
+4                       5.00              4.00              6.00        1000
+)";
+  CHECK(figures_in(alltoall) == Figures{{4, 5.0}});
+  CHECK(read_benchmark_output(alltoall, "log", false).experiment.variant == "alltoall");
+  CHECK(figures_in("# OSU MPI Barrier Latency Test v5.9\n# Avg Latency(us)\n   3.75\n") ==
+        Figures{{0, 3.75}});
+}
+
+TEST_CASE("perftest: the average bandwidth, in each of its units") {
+  for (const auto& [unit, gigabytes] :
+       {std::pair{"MiB/sec", 0.1048576}, {"MB/sec", 0.1048576}, {"Gb/sec", 12.5}}) {
+    std::string text = "  RDMA_Write Bidirectional BW Test\n #bytes  #iterations  BW peak[";
+    text.append(unit).append("]  BW average[").append(unit).append("]  MsgRate[Mpps]\n");
+    text += "Conflicting CPU frequency values detected: 1200.0 != 3000.0\n";
+    text += " 65536  5000  101.00  100.00\t\t  0.190735\n-----------\n";
+    const BenchmarkOutput output = read_benchmark_output(text, "log", false);
+    CHECK(output.rows.at(0).values[0] == doctest::Approx(gigabytes));
+    CHECK(output.experiment == Experiment{"p2p", "bibandwidth"});
+  }
+}
+
+TEST_CASE("perftest: the typical latency, or in a timed run the average") {
+  CHECK(figures_in(" #bytes #iterations t_min[usec] t_max[usec] t_typical[usec] t_avg[usec]\n"
+                   " 2 1000 0.90 7.00 1.10 1.30\n") == Figures{{2, 1.1}});
+  CHECK(figures_in(" #bytes #iterations t_avg[usec] tps average\n 2 900000 1.30 384615.38\n") ==
+        Figures{{2, 1.3}});
+}
+
+TEST_CASE("what cannot be read for certain is refused") {
+  const std::string latency = "# Size Latency (us)\n8 1.25\n";
+  check_refusal("", "log: no table");
+  check_refusal("8 1.25\n", "log: no table");
+  check_refusal(nccl_heading, "no whole row");
+  check_refusal(latency + "16 1,50\n", "log: line 3: \"1,50\" is not a number");
+  check_refusal(latency + "16\n", "line 3: the row is cut short");
+  check_refusal(latency + "# Size Bandwidth (MB/s)\n", "line 3: another test");
+  check_refusal(nccl_heading + "# Collective test starting: reduce_perf\n", "another test");
+  check_refusal(latency + nccl_heading, "several benchmarks");
+  check_refusal("# size count type cputime algbw busbw\n", "--report_cputime");
+  check_refusal(latency, "only nccl-tests", true);
+}
+
+}  // namespace
+}  // namespace fabricast
