@@ -5,6 +5,7 @@ Inputs and outputs stay in build/bench. The exit code is 1 if an answer differs 
 """
 
 import json
+import resource
 import statistics
 import subprocess
 import sys
@@ -26,6 +27,7 @@ OWN_RUNS = 5
 @dataclass(frozen=True, order=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_mib: float
 
 
@@ -37,18 +39,23 @@ class Outcome:
     agrees: bool = True
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(command: list[object], output: Path) -> Cost:
     """The cost of a whole process, whose standard output goes to a file."""
     # A direct child would inherit this interpreter's peak memory, so GNU time stands between.
     peak = output.with_suffix(".peak")
     words = [str(word) for word in ["time", "--format=%M", f"--output={peak}", *command]]
     with output.open("w") as file:
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), children_cpu_seconds()
         process = subprocess.run(words, stdout=file, stderr=subprocess.PIPE, text=True, check=False)
         seconds = time.perf_counter() - start
     if process.returncode != 0:
         sys.exit(f"{process.stderr}bench: {command[0]} exited with code {process.returncode}")
-    return Cost(seconds, int(peak.read_text()) / 1024)
+    return Cost(seconds, children_cpu_seconds() - cpu_start, int(peak.read_text()) / 1024)
 
 
 def run_fabricast(folder: Path) -> tuple[Cost, list[float]]:
@@ -79,6 +86,8 @@ def flows(pattern: traffic.Pattern, hosts: int) -> Outcome:
         "Fabricast": f"{ours.seconds:.3f} s",
         "SimGrid": f"{peer.seconds:.2f} s",
         "ratio": f"{peer.seconds / ours.seconds:.1f}x",
+        "CPU": f"{ours.cpu_seconds:.3f} s",
+        "CPU ratio": f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x",
         "memory": f"{ours.peak_mib:.0f} MiB",
         "SimGrid's": f"{peer.peak_mib:.0f} MiB",
         "last finish": f"{last:+.5%}",
@@ -108,11 +117,31 @@ def reductions(mebibytes: int) -> Outcome:
     return Outcome(rows)
 
 
+def sweep(points: int) -> Outcome:
+    """A sweep over seeds with one job and with two, which need two idle cores."""
+    folder = BUILD / "bench" / f"sweep-{points}"
+    traffic.write(folder, traffic.chains, 256)
+    axis = {"simulation.seed": {"from": 1, "to": points, "step": 1}}
+    command = [BUILD / "fabricast", "sweep", folder / "scenario.json", "--set",
+               f"sweep={json.dumps(axis)}", "--jobs"]
+    outputs = {jobs: folder / f"jobs-{jobs}.txt" for jobs in (1, 2)}
+    one, two = (min(measure([*command, jobs], output) for _ in range(3))
+                for jobs, output in outputs.items())
+    row = {
+        "sweep": f"{points} points",
+        "one job": f"{one.seconds:.2f} s",
+        "two jobs": f"{two.seconds:.2f} s",
+        "ratio": f"{one.seconds / two.seconds:.2f}x",
+    }
+    return Outcome([row], outputs[1].read_bytes() == outputs[2].read_bytes())
+
+
 # Each benchmark's function and default size.
 BENCHMARKS: dict[str, tuple[Callable[[int], Outcome], int]] = {
     "alltoall": (partial(flows, traffic.alltoall), 96),
     "chains": (partial(flows, traffic.chains), 512),
     "reductions": (reductions, 64),
+    "sweep": (sweep, 16),
 }
 
 
