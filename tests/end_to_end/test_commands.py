@@ -138,7 +138,11 @@ class Examples(Case):
         self.assertTrue(self.FILES)
         for path in self.FILES:
             with self.subTest(path.name):
-                self.assertTrue(rows(path))
+                if json.loads(path.read_text()).keys() & {"designs", "sweep"}:
+                    points = ask("sweep", path)["points"]
+                    self.assertEqual({point["status"] for point in points}, {"ok"})
+                else:
+                    self.assertTrue(rows(path))
 
     def test_every_example_meets_the_schema_and_a_misspelt_key_does_not(self):
         schema = json.loads(output("schema"))
