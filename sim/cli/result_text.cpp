@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "models/spec/quantity_text.hpp"
+#include "sim/cli/explanation_text.hpp"
 #include "sim/cli/terminal.hpp"
 #include "sim/workloads/workload.hpp"
 
@@ -28,7 +29,8 @@ bool worth_showing(const Table& table, std::size_t column) {
 std::string spread_text(const Table& table) {
   const auto columns = table.columns();
   const auto last = std::find_if(columns.rbegin(), columns.rend(), [](const Column& column) {
-    return column.name.ends_with("_us") && !column.name.starts_with("measured_");
+    return column.name.ends_with("_us") && !column.name.starts_with("measured_") &&
+           column.name != "alone_us";
   });
   if (last == columns.rend()) return "";
   std::vector<double> times;
@@ -51,6 +53,20 @@ std::string error_text(const ErrorSummary& summary) {
   return fmt::format("median {:.1f}%, worst {:.1f}% at {}, over {}", summary.median_percent,
                      summary.worst_percent, key_text(summary.worst_at),
                      counted(static_cast<std::int64_t>(summary.points), "point"));
+}
+
+/// The kinds have different columns, so each workload gets its own table.
+std::string tables_text(const Result& result, bool all_rows) {
+  if (result.workloads.empty()) return table_text(result.table, all_rows);
+  std::string text;
+  for (const WorkloadRun& run : result.workloads) {
+    text += fmt::format("{}{} ({}{})\n{}  {}\n", text.empty() ? "" : "\n", printable(run.name()),
+                        printable(run.findings.who),
+                        run.start > Duration(0) ? ", from " + spec::to_text(run.start) : "",
+                        table_text(run.findings.table, all_rows),
+                        printable(run.findings.bottleneck));
+  }
+  return text;
 }
 
 }  // namespace
@@ -102,7 +118,8 @@ std::string table_text(const Table& table, bool all_rows) {
 std::string result_text(const Result& result, bool all_rows) {
   std::string text =
       fmt::format("{} ({})\n\n{}\n{}\n", printable(result.name), printable(result.setting),
-                  table_text(result.table, all_rows), printable(result.bottleneck));
+                  tables_text(result, all_rows), printable(result.bottleneck));
+  text += explanation_text(result.explanation, result.time);
   if (result.accuracy && !result.accuracy->points.empty()) {
     text += fmt::format("Absolute error: {}.\n", error_text(summarise(result.accuracy->points)));
     if (!result.accuracy->source.empty())

@@ -28,12 +28,12 @@ bool agree(const Call& a, const Call& b) {
 }  // namespace
 
 Communicator::Communicator(HostThreads& threads, std::vector<RankId> ranks, std::int64_t context,
-                           std::unique_ptr<Planner> planner, bool on_streams)
+                           std::unique_ptr<Planner> planner, std::optional<int> stream)
     : threads_(threads),
       ranks_(std::move(ranks)),
       context_(context),
       planner_(std::move(planner)),
-      on_streams_(on_streams),
+      stream_(stream),
       calls_made_(ranks_.size()) {
   for (int member = 0; member < size(); ++member) members_.emplace(ranks_[member], member);
 }
@@ -69,15 +69,17 @@ CollectiveRun& Communicator::run_for(int member, const Call& call, bool real) {
 void Communicator::join(int member, const Call& call, const MemberBuffers& buffers, Callback done) {
   CollectiveRun& run = run_for(member, call, buffers.data.space != nullptr);
   // Several ranks may share an ideal endpoint, and would wait for each other in one stream.
-  if (!on_streams_ || threads_.is_ideal(ranks_[member])) {
+  if (!stream_ || threads_.is_ideal(ranks_[member])) {
     run.join(member, buffers, std::move(done));
     return;
   }
-  threads_.hardware().enqueue(threads_.seat(ranks_[member]).gpu,
-                              std::string(spec::name_of(operation_names, call.operation)),
-                              [&run, member, buffers, done = std::move(done)](Callback release) {
-                                run.join(member, buffers, both(std::move(release), done));
-                              });
+  threads_.hardware().enqueue(
+      threads_.seat(ranks_[member]).gpu,
+      std::string(spec::name_of(operation_names, call.operation)),
+      [&run, member, buffers, done = std::move(done)](Callback release) {
+        run.join(member, buffers, both(std::move(release), done));
+      },
+      *stream_);
 }
 
 std::optional<RankId> Communicator::latecomer(int member) const {

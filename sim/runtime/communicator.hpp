@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -19,9 +20,9 @@ inline constexpr double most_messages_at_once = 2e7;
 /// members call the same collectives in the same order.
 class Communicator {
  public:
-  /// With `on_streams`, a member's part waits its turn in its GPU's stream.
+  /// With a `stream`, a member's part waits its turn in that stream of its GPU.
   Communicator(HostThreads& threads, std::vector<RankId> ranks, std::int64_t context,
-               std::unique_ptr<Planner> planner, bool on_streams);
+               std::unique_ptr<Planner> planner, std::optional<int> stream);
 
   [[nodiscard]] int size() const { return static_cast<int>(ranks_.size()); }
   [[nodiscard]] std::span<const RankId> ranks() const { return ranks_; }
@@ -48,7 +49,7 @@ class Communicator {
   std::unordered_map<RankId, int> members_;
   std::int64_t context_;
   std::unique_ptr<Planner> planner_;
-  bool on_streams_;
+  std::optional<int> stream_;
   std::vector<std::int64_t> calls_made_;  // By each member.
   std::map<std::int64_t, std::unique_ptr<CollectiveRun>> runs_;
   Bytes bytes_sent_;

@@ -42,18 +42,24 @@ Communicator& Job::subgroup(std::vector<RankId> ranks) {
                                    options_.memory, context + 1, options_.detail);
   }
   return communicators_.emplace_back(threads_, std::move(ranks), context, std::move(planner),
-                                     by_kernels);
+                                     by_kernels ? std::optional(options_.stream) : std::nullopt);
 }
 
-void Job::launch(const Program& program) {
+std::string Job::rank_name(RankId rank) const {
+  return fmt::format("{}{}rank {}", options_.name, options_.name.empty() ? "" : ": ", rank);
+}
+
+void Job::launch(const Program& program, Callback done) {
+  const Callback finished = after_all(size(), std::move(done));
   const auto shared = std::make_shared<Program>(program);
   actors_.clear();
   for (RankId id = 0; id < size(); ++id) {
-    const std::string name = fmt::format("rank {}", id);
+    const std::string name = rank_name(id);
     if (Trace* trace = hardware().trace()) trace->reserve_row(threads_.seat(id).device(), name);
-    actors_.push_back(&hardware().engine().spawn(name, [this, id, shared](Actor& actor) {
+    actors_.push_back(&hardware().engine().spawn(name, [this, id, shared, finished](Actor& actor) {
       Rank rank(*this, id, actor);
       (*shared)(rank);
+      finished();
     }));
   }
 }

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "sim/runtime/communicator.hpp"
@@ -16,6 +17,8 @@ struct JobOptions {
   MemoryKind memory = MemoryKind::host;  ///< Where the buffers of its collectives are.
   bool gpudirect = true;
   Detail detail = Detail::automatic;
+  std::string name;  ///< Of its workload, when there are several.
+  int stream = 0;    ///< Of each GPU, in which its collectives queue.
 };
 
 /// Ranks that run one program with one library.
@@ -39,8 +42,12 @@ class Job {
   /// A new communicator, which lives as long as the job.
   Communicator& subgroup(std::vector<RankId> ranks);
 
-  /// Starts one actor a rank.
-  void launch(const Program& program);
+  /// "rank 3", or "victim: rank 3" in a job with a name.
+  [[nodiscard]] std::string rank_name(RankId rank) const;
+
+  /// Starts one actor a rank. The last to finish calls `done`.
+  void launch(
+      const Program& program, Callback done = [] {});
   [[nodiscard]] bool has_finished(RankId rank) const { return actors_[rank]->finished(); }
 
  private:

@@ -75,7 +75,7 @@ void Rank::wait_all(std::span<const Request> requests) {
 
 void Rank::trace(std::string_view name, Time start) const {
   if (Trace* trace = job_.hardware().trace())
-    trace->span(seat().device(), fmt::format("rank {}", id_), name, start, now());
+    trace->span(seat().device(), job_.rank_name(id_), name, start, now());
 }
 
 void Rank::meet(const std::function<void()>& action) {

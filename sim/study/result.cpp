@@ -88,12 +88,14 @@ void write_json(const Result& result, const TextSink& sink) {
             {"name", result.name},          {"scenario", result.scenario.json()},
             {"sha256", result.file_hashes}, {"setting", result.setting},
             {"time_us", in_us(result.time)}};
+  if (!result.workloads.empty()) head["workloads"] = runs_json(result.workloads);
+  head.update(explanation_json(result.explanation));
   if (result.accuracy) head["measured"] = accuracy_json(*result.accuracy);
   const Json tail{{"bottleneck", result.bottleneck},
                   {"link_classes", usage_list(result.classes, false)},
                   {"memories", usage_list(result.classes, true)},
                   {"links", usage_list(result.links, false)},
-                  {"expectations", Json::array()},
+                  {"expectations", result.expectations ? result.expectations.json() : Json::array()},
                   {"notes", result.notes}};
   sink(fmt::format("{{\n{},\n  \"rows\": [", members_text(head)));
   write_rows(result.table, sink);

@@ -10,7 +10,8 @@
 #include "models/spec/value.hpp"
 #include "sim/devices/usage.hpp"
 #include "sim/study/accuracy.hpp"
-#include "sim/workloads/table.hpp"
+#include "sim/study/explanation.hpp"
+#include "sim/study/slowdown.hpp"
 
 namespace fabricast {
 
@@ -26,9 +27,12 @@ struct Result {
   std::string bottleneck;
   std::vector<Usage> classes;  ///< Of links and of memories, busiest first.
   std::vector<Usage> links;
-  spec::Value map;  ///< See `link_map`.
+  Explanation explanation;
+  spec::Value map;                   ///< See `link_map`.
   std::optional<Accuracy> accuracy;  ///< When the scenario has `measured`.
+  spec::Value expectations;          ///< See `judge_run`.
   std::vector<std::string> notes;
+  std::vector<WorkloadRun> workloads;  ///< Empty for a lone `workload`.
 
   /// Rows whose payload ran and was wrong.
   [[nodiscard]] std::size_t wrong_payloads() const;

@@ -7,6 +7,8 @@
 #include "models/libraries/library_model.hpp"
 #include "models/spec/files.hpp"
 #include "models/spec/overrides.hpp"
+#include "sim/study/events.hpp"
+#include "sim/study/sweep/rank_by.hpp"
 
 namespace fabricast {
 namespace {
@@ -21,8 +23,14 @@ struct TopLevel {
   std::optional<std::string> description;
   Value system;
   Value workload;
+  Value workloads;
   Settings simulation;
+  Value events;
   Value measured;
+  Value expect;
+  Value designs;
+  Value sweep;
+  Value rank_by;
   Value parts;
   std::vector<std::string> include;
 
@@ -32,8 +40,18 @@ struct TopLevel {
     fields.add("description", description, "For people; nothing reads it");
     fields.add("system", system, "The machine").required().section("system");
     fields.add("workload", workload, "What it does; `topo` needs none").section("workload");
+    fields.add("workloads", workloads, "In its place: several at once, by name").map_of("workload");
     fields.add("simulation", simulation, "How it is simulated");
+    fields.add("events", events, "Links and devices that fail, recover or slow").list_of("event");
     fields.add("measured", measured, "What real hardware did").section("measured");
+    fields.add("expect", expect, "What must hold, or the exit code is 1").list_of("expectation");
+    fields.add("designs", designs, "Alternatives by name, each an object of paths and values")
+        .accepts({"object"});
+    fields
+        .add("sweep", sweep,
+             "Paths, each with a list of values or a range: `from`, `to`, and `step` or `factor`")
+        .accepts({"object"});
+    fields.add("rank_by", rank_by, "What makes one point better than another").section("rank_by");
     fields
         .add("parts", parts,
              "Your own links, devices, nodes and libraries, by name. Each states its `kind` or "
@@ -81,11 +99,12 @@ void resolve_includes(ScenarioSource& source) {
 
 }  // namespace
 
-ScenarioSource read_source(const std::filesystem::path& path) {
+ScenarioSource read_source(const std::filesystem::path& path, Bytes limit) {
   const bool piped = path == "-";
-  const std::string text = spec::read_text(path, largest_json_file);
+  const std::string text = spec::read_text(path, limit);
   ScenarioSource source{spec::parse_json(text, piped ? "standard input" : path.string()),
-                        InputFiles(path.parent_path()), piped ? "Scenario" : path.stem().string()};
+                        InputFiles(path.parent_path()), piped ? "Scenario" : path.stem().string(),
+                        path.parent_path()};
   if (!source.document.is_object())
     source.document.fail_expecting(R"(a scenario, such as {"system": {...}, "workload": {...}})");
   source.files.record(path.filename(), text);
@@ -114,6 +133,12 @@ Scenario read_scenario(const ScenarioSource& source) {
   Scenario scenario{source.document, source.files, top.name.value_or(source.default_name),
                     top.system,      top.workload, top.simulation,
                     builtin_parts()};
+  scenario.workloads = top.workloads;
+  if (top.workloads && top.workload)
+    top.workloads.fail(R"("workload" is given too; move it in here under a name, or remove one)");
+  if (top.workloads && top.measured)
+    top.measured.fail(R"(it needs a lone "workload", and there are "workloads"; remove it)");
+  scenario.expectations = read_expectations(top.expect);
   scenario.parts.add(top.parts);
   check_own_parts(scenario.parts);
   if (top.measured) {
@@ -131,7 +156,8 @@ std::vector<spec::Section> scenario_sections() {
   for (const auto& more :
        {system_sections(),
         workload_sections(),
-        {measured_section(), link_section(), device_section(), library_section()}}) {
+        {expectation_section(), rank_by_section()},
+        {event_section(), measured_section(), link_section(), device_section(), library_section()}}) {
     sections.insert(sections.end(), more.begin(), more.end());
   }
   return sections;

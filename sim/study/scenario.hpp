@@ -1,11 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "sim/study/expectation.hpp"
 #include "sim/study/measured.hpp"
 #include "sim/workloads/workload.hpp"
 
@@ -18,10 +20,11 @@ struct ScenarioSource {
   spec::Value document;
   InputFiles files;
   std::string default_name;
+  std::filesystem::path folder;  ///< Of the files that it names.
 };
 
 /// "-" is standard input.
-ScenarioSource read_source(const std::filesystem::path& path);
+ScenarioSource read_source(const std::filesystem::path& path, Bytes limit = largest_json_file);
 /// Moves the parts of included files into `parts`, and then applies each "PATH=VALUE".
 ScenarioSource with_overrides(ScenarioSource source, std::span<const std::string> assignments);
 
@@ -35,14 +38,20 @@ struct Scenario {
   Settings settings;
   Parts parts;
   std::optional<Measured> measured;
+  /// Applied to the machine once it is built, for asking what a change would do.
+  std::function<void(Machine&)> alter_machine;
+  spec::Value workloads;  ///< By name, in place of `workload`.
+  Tenancy tenancy;        ///< Of `workload`, when it is one of several that is rerun alone.
+  std::vector<Expectation> expectations;
+  std::vector<std::string> notes;  ///< On how it was chosen from its file.
 };
 
 Scenario read_scenario(const ScenarioSource& source);
 
-inline Scenario load_scenario(const std::filesystem::path& path,
-                              std::span<const std::string> assignments = {}) {
-  return read_scenario(with_overrides(read_source(path), assignments));
-}
+/// Of a sweep's file, this reads the named design or else the base scenario.
+Scenario load_scenario(const std::filesystem::path& path,
+                       std::span<const std::string> assignments = {},
+                       const std::string& design = "");
 
 /// Every key of a scenario, for the schema and the reference. The first is the top level.
 std::vector<spec::Section> scenario_sections();

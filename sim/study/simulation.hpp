@@ -13,7 +13,8 @@ struct RunOptions {
 /// Throws an InputError, or a SimulationError when the run cannot finish.
 Result simulate(const Scenario& scenario, const RunOptions& options = {});
 
-/// Builds all that `simulate` would, and runs nothing. Returns the notes.
-std::vector<std::string> check_scenario(const Scenario& scenario);
+/// Builds all that `simulate` would, and runs nothing. Returns the notes, and in `read` the
+/// files that it read.
+std::vector<std::string> check_scenario(const Scenario& scenario, InputFiles* read = nullptr);
 
 }  // namespace fabricast

@@ -5,6 +5,12 @@
 #include "sim/workloads/placement.hpp"
 
 namespace fabricast {
+namespace {
+
+constexpr auto host_launch_names = std::to_array<spec::Named<HostLaunch>>(
+    {{"process", HostLaunch::process}, {"single-thread", HostLaunch::single_thread}});
+
+}  // namespace
 
 void Subgroups::describe(spec::Fields& fields) {
   fields.add("size", size, "Ranks in each group").required().at_least(1).at_most(most_ranks);
@@ -41,12 +47,14 @@ void CollectiveKeys::describe(spec::Fields& fields) {
              "Where the buffers are: by default `gpu` for NCCL and `host` for MPI");
   fields.add("gpudirect", gpudirect, "Whether NICs may address GPU memory");
   fields.add("subgroups", subgroups, "Splits the ranks into groups that all run it at once");
+  fields.add("launch", launch, host_launch_names,
+             "`single-thread` when one host thread drives all of a node's GPUs");
 }
 
 JobOptions CollectiveKeys::job_options(const Stage& stage, const spec::Value& workload) const {
   const bool on_gpus = memory != MemoryKind::host && has_gpus(stage.hardware.machine());
   JobOptions options{read_library(stage.parts, library, on_gpus ? "nccl" : "mpi"), MemoryKind::host,
-                     gpudirect, stage.settings.detail};
+                     gpudirect, stage.settings.detail, stage.tenancy->name()};
   const LibraryFamily family = options.library.family;
   options.memory =
       memory.value_or(family == LibraryFamily::nccl ? MemoryKind::gpu : MemoryKind::host);
@@ -58,6 +66,8 @@ JobOptions CollectiveKeys::job_options(const Stage& stage, const spec::Value& wo
   if (family == LibraryFamily::mpi && call.protocol != Protocol::automatic) {
     workload["protocol"].fail("only NCCL has these protocols; leave it out");
   }
+  if (family == LibraryFamily::mpi && launch != HostLaunch::process)
+    workload["launch"].fail("MPI has one process a rank; leave it out");
   return options;
 }
 

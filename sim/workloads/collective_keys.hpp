@@ -9,6 +9,8 @@ namespace fabricast {
 
 inline constexpr Bytes largest_message = gibibytes(std::int64_t{1} << 20);
 
+enum class HostLaunch { process, single_thread };
+
 /// Equal groups of ranks that each run the collective, all at once.
 struct Subgroups {
   int size = 1;
@@ -26,6 +28,7 @@ struct CollectiveKeys {
   std::optional<MemoryKind> memory;
   bool gpudirect = true;
   std::optional<Subgroups> subgroups;
+  HostLaunch launch = HostLaunch::process;
 
   void describe(spec::Fields& fields);
   /// Fails at a key of `workload` that does not suit the others.

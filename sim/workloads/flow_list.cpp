@@ -21,8 +21,6 @@ constexpr auto pattern_names =
                                          {"shift", Pattern::shift},
                                          {"incast", Pattern::incast}});
 
-constexpr Duration latest_start = seconds(1e6);
-
 struct FlowKeys {
   spec::Value from;
   spec::Value to;

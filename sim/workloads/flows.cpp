@@ -14,6 +14,11 @@ class FlowsWorkload final : public Workload {
  public:
   void describe(spec::Fields& fields) override {
     list_.describe(fields);
+    fields
+        .add("repeat", repeat_,
+             "Rounds of all the flows, each begun when the last has ended; a row spans them all")
+        .at_least(1)
+        .at_most(most_repeats);
     placement_.describe(fields);
   }
 
@@ -27,18 +32,16 @@ class FlowsWorkload final : public Workload {
     for (std::int32_t flow = 0; flow < std::ssize(orders_); ++flow) path_of(flow);
   }
 
-  void start() override {
+  void start(Callback done) override {
+    done_ = std::move(done);
     meter_.emplace(*hardware_);
-    origin_ = hardware_->engine().now();
     states_.resize(orders_.size());
     for (auto flow = static_cast<std::int32_t>(orders_.size()) - 1; flow >= 0; --flow) {
       const std::int32_t before = orders_[flow].after;
       if (before != FlowOrder::no_flow)
         states_[flow].next_follower = std::exchange(states_[before].first_follower, flow);
     }
-    for (std::int32_t flow = 0; flow < std::ssize(orders_); ++flow) {
-      if (orders_[flow].after == FlowOrder::no_flow) release(flow);
-    }
+    begin_round();
   }
 
   Findings findings() override {
@@ -54,8 +57,7 @@ class FlowsWorkload final : public Workload {
                      in_us(states_[flow].start.since_start()),
                      in_us(states_[flow].end.since_start())});
     }
-    return {std::move(table), counted(std::ssize(orders_), "flow"),
-            "Bottleneck: " + bottleneck_story(meter_->classes())};
+    return {std::move(table), counted(std::ssize(orders_), "flow"), bottleneck_};
   }
 
  private:
@@ -79,18 +81,36 @@ class FlowsWorkload final : public Workload {
     }
   }
 
+  void begin_round() {
+    origin_ = hardware_->engine().now();
+    unfinished_ = orders_.size();
+    for (std::int32_t flow = 0; flow < std::ssize(orders_); ++flow) {
+      if (orders_[flow].after == FlowOrder::no_flow) release(flow);
+    }
+  }
+
+  void end_round() {
+    if (++round_ < repeat_) {
+      begin_round();
+      return;
+    }
+    bottleneck_ = "Bottleneck: " + bottleneck_story(meter_->classes());
+    done_();
+  }
+
   void release(std::int32_t flow) {
     Engine& engine = hardware_->engine();
     const Time earliest = origin_ + orders_[flow].start;
     if (earliest <= engine.now()) {
       launch(flow);
     } else {
-      engine.at(earliest, [this, flow] { launch(flow); });
+      engine.at(
+          earliest, [this, flow] { launch(flow); }, accounts::idle);
     }
   }
 
   void launch(std::int32_t flow) {
-    states_[flow].start = hardware_->engine().now();
+    if (round_ == 0) states_[flow].start = hardware_->engine().now();
     const Path path = path_of(flow);
     hardware_->interconnect().send(
         path, orders_[flow].size, path.wire_latency, {}, {}, [this, flow] {
@@ -98,18 +118,24 @@ class FlowsWorkload final : public Workload {
           for (std::int32_t next = states_[flow].first_follower; next != FlowOrder::no_flow;
                next = states_[next].next_follower)
             release(next);
+          if (--unfinished_ == 0) end_round();
         });
   }
 
   FlowList list_;
+  int repeat_ = 1;
   Placement placement_;
 
   Hardware* hardware_ = nullptr;
   spec::Value place_;
   std::vector<FlowOrder> orders_;
   std::vector<State> states_;
-  Time origin_;
+  int round_ = 0;
+  Time origin_;                 // Of this round.
+  std::size_t unfinished_ = 0;  // In this round.
   std::optional<Meter> meter_;
+  std::string bottleneck_;
+  Callback done_;
 };
 
 }  // namespace

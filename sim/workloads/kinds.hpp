@@ -9,8 +9,11 @@ std::unique_ptr<Workload> copy_workload();
 std::unique_ptr<Workload> flows_workload();
 std::unique_ptr<Workload> gemm_workload();
 std::unique_ptr<Workload> p2p_workload();
+std::unique_ptr<Workload> steps_workload();
 
 /// The keys of one item of `flows`.
 spec::Section flow_section();
+/// The keys of one item of `steps`.
+spec::Section step_section();
 
 }  // namespace fabricast

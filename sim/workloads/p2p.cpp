@@ -86,12 +86,15 @@ class PairWorkload final : public Workload {
   void prepare(const Stage& stage, const spec::Value& value) override {
     stage_ = &stage;
     JobOptions options{read_library(stage.parts, library_, "mpi"), memory_, gpudirect_};
+    options.name = stage.tenancy->name();
     std::vector<Seat> seats = pair_seats(value);
     check_library(options.library.family, seats, value);
     at_place(value, [&] {
       for (std::size_t i = 0; i < seats.size(); i += 2)
         stage.hardware.path(seats[i].place(memory_), seats[i + 1].place(memory_));
     });
+    if (!placement_.ranks && !placement_.where)
+      stage.tenancy->claim(stage.hardware.machine(), seats);
     job_.emplace(stage.hardware, std::move(seats), std::move(options));
     // What `auto` guards is time as well as memory, and a window moves its buffer many times.
     const double copies = stage.settings.payload == PayloadMode::real || test_ == PairTest::latency
@@ -101,14 +104,8 @@ class PairWorkload final : public Workload {
       real_.push_back(runs_payload(stage, value["sizes"], size * (copies * pairs_ * directions())));
   }
 
-  void start() override {
-    job_->launch([this](Rank& rank) {
-      for (std::size_t row = 0; row < real_.size(); ++row) {
-        rank.meet([&] { begin_row(row); });
-        run(rank);
-        rank.meet([&] { end_row(); });
-      }
-    });
+  void start(Callback done) override {
+    job_->launch([this](Rank& rank) { run_rows(rank); }, std::move(done));
   }
 
   Findings findings() override {
@@ -194,6 +191,14 @@ class PairWorkload final : public Workload {
 
   [[nodiscard]] const Consignment& sent_by(RankId rank) const {
     return rows_.consignment(directions() == 2 ? rank : rank / 2);
+  }
+
+  void run_rows(Rank& rank) {
+    for (std::size_t row = 0; row < real_.size(); ++row) {
+      rank.meet([&] { begin_row(row); });
+      run(rank);
+      rank.meet([&] { end_row(); });
+    }
   }
 
   void run(Rank& rank) {

@@ -6,60 +6,103 @@
 #include <map>
 #include <set>
 
+#include "models/spec/random.hpp"
+
 namespace fabricast {
 namespace {
 
-/// The devices of one node that can hold a rank.
-struct Room {
-  std::vector<DeviceId> gpus;
-  std::vector<DeviceId> cpus;  ///< Starting with the one nearest to the first NIC.
-  int cores = 0;
-  bool ideal = false;
-};
+enum class Strategy { packed, spread, random };
 
-Room room_in(Hardware& hardware, NodeId node) {
-  const Machine& machine = hardware.machine();
-  Room room{machine.devices_of(node, DeviceKind::gpu), machine.devices_of(node, DeviceKind::cpu)};
-  if (const auto endpoints = machine.devices_of(node, DeviceKind::endpoint);
-      !endpoints.empty() && room.gpus.empty()) {
-    return {endpoints, endpoints, most_ranks, true};
+constexpr auto strategy_names = std::to_array<spec::Named<Strategy>>(
+    {{"packed", Strategy::packed}, {"spread", Strategy::spread}, {"random", Strategy::random}});
+
+Strategy strategy_in(const spec::Value& value) {
+  if (!value) return Strategy::packed;
+  for (const auto& [name, strategy] : strategy_names) {
+    if (value.is_text() && spec::same_name(name, value.text())) return strategy;
   }
-  for (const DeviceId cpu : room.cpus) room.cores += machine.model(cpu).cpu.cores;
-  if (const auto nics = machine.devices_of(node, DeviceKind::nic); !nics.empty()) {
-    const auto nearest =
-        std::find(room.cpus.begin(), room.cpus.end(), hardware.routes().host_of(nics[0]));
-    if (nearest != room.cpus.end()) std::rotate(room.cpus.begin(), nearest, room.cpus.end());
-  }
-  return room;
+  value.fail_expecting(R"("packed", "spread", "random" or a list such as ["node0", "node2"])");
 }
 
-void seat_node(Hardware& hardware, NodeId node, const Room& room, int count,
-               std::vector<Seat>& seats) {
-  std::map<DeviceId, int> on_host;
-  for (int place = 0; place < count; ++place) {
-    Seat seat{.node = node};
-    if (room.ideal) {
-      seat.host = seat.gpu = room.gpus[place % room.gpus.size()];
-    } else if (count <= std::ssize(room.gpus)) {
-      seat.gpu = room.gpus[place];
-      seat.host = hardware.routes().host_of(seat.gpu);
-      if (seat.host == no_device) seat.host = seat.gpu;  // A node of GPUs alone.
-    } else {
-      seat.host = room.cpus[place * room.cpus.size() / count];
+/// A node's seats stay together, as a scheduler hands them out.
+void shuffle_nodes(std::vector<Seat>& seats, std::uint64_t seed) {
+  std::stable_sort(seats.begin(), seats.end(), [&](const Seat& a, const Seat& b) {
+    return spec::mix(seed, a.node) < spec::mix(seed, b.node);
+  });
+}
+
+/// Takes `count` of `open`, which are indices of `pool`, at even distances. Each node gives its
+/// first seats, so that ranks keep to the same rails.
+std::vector<std::size_t> spread_over(std::span<const Seat> pool, std::span<const std::size_t> open,
+                                     std::size_t count) {
+  std::map<NodeId, int> quota;
+  for (std::size_t i = 0; i < count; ++i) ++quota[pool[open[i * open.size() / count]].node];
+  std::vector<std::size_t> taken;
+  for (const std::size_t index : open) {
+    if (quota[pool[index].node]-- > 0) taken.push_back(index);
+  }
+  return taken;
+}
+
+/// Takes free seats first, then those that one workload uses, and so on. Keeps the pool's order.
+std::vector<Seat> choose_seats(std::span<const Seat> pool, std::size_t wanted, Strategy strategy,
+                               const Stage& stage) {
+  std::map<int, std::vector<std::size_t>> by_users;
+  for (std::size_t index = 0; index < pool.size(); ++index)
+    by_users[stage.tenancy->earlier_users(pool[index].device())].push_back(index);
+  std::vector<std::size_t> chosen;
+  for (auto& [users, open] : by_users) {
+    const std::size_t count = std::min(open.size(), wanted - chosen.size());
+    if (strategy == Strategy::spread) open = spread_over(pool, open, count);
+    open.resize(count);
+    chosen.insert(chosen.end(), open.begin(), open.end());
+    if (users > 0 && count > 0 && wanted < pool.size()) {
+      stage.note(fmt::format("{} shares GPUs or nodes with other workloads, as too few were free.",
+                             spec::in_quotes(stage.tenancy->name())));
     }
-    seat.place_on_host = on_host[seat.host]++;
-    seats.push_back(seat);
   }
+  std::sort(chosen.begin(), chosen.end());
+  std::vector<Seat> seats;
+  seats.reserve(chosen.size());
+  for (const std::size_t index : chosen) seats.push_back(pool[index]);
+  return seats;
 }
 
-void require_room(const Room& room, int count, bool need_gpus, NodeId node,
-                  const spec::Value& place) {
-  const bool by_gpus = need_gpus && !room.ideal;
-  const int most = by_gpus ? static_cast<int>(room.gpus.size())
-                           : std::max(room.cores, static_cast<int>(room.gpus.size()));
-  if (count <= most) return;
-  place.fail(fmt::format("node{} has {}, and each rank needs its own; use at most {}", node,
-                         counted(most, by_gpus ? "GPU" : "core"), most));
+std::vector<Seat> seats_by_strategy(const Seating& seating, std::optional<int> ranks,
+                                    Strategy strategy) {
+  const Stage& stage = seating.stage;
+  const std::int64_t wanted =
+      ranks ? *ranks
+            : (seating.ranks_per_node ? std::nullopt : stage.system.gpus_asked)
+                  .value_or(most_ranks + 1);
+  std::vector<Seat> pool =
+      seating.in_machine(strategy == Strategy::packed ? wanted : most_ranks + 1, true);
+  if (pool.empty()) {
+    seating.workload.fail(
+        seating.need_gpus
+            ? R"(it needs GPUs and the system has none; use a node with GPUs, or "library": "mpi" with "memory": "host")"
+            : "the system has no processor to run it; give the node a CPU or a GPU");
+  }
+  if (ranks && std::ssize(pool) < *ranks) {
+    seating.workload["ranks"].fail(
+        fmt::format("the system has room for {}; use at most that, or add nodes",
+                    counted(std::ssize(pool), "rank")));
+  }
+  if (strategy == Strategy::random)
+    shuffle_nodes(pool, spec::mix(stage.settings.seed, stage.tenancy->number()));
+  return choose_seats(pool, wanted, strategy, stage);
+}
+
+std::vector<Seat> seats_by_list(const Seating& seating, std::optional<int> ranks,
+                                const spec::Value& list) {
+  std::vector<Seat> seats = seating.listed(list);
+  if (ranks && std::ssize(seats) < *ranks) {
+    seating.workload["ranks"].fail(
+        fmt::format(R"("placement" lists room for {}; use at most that, or list more)",
+                    counted(std::ssize(seats), "rank")));
+  }
+  if (ranks) seats.resize(*ranks);
+  return seats;
 }
 
 }  // namespace
@@ -72,38 +115,27 @@ void Placement::describe(spec::Fields& fields) {
       .add("ranks_per_node", ranks_per_node, "By default one a GPU, or one where a node has no GPU")
       .at_least(1)
       .at_most(1 << 16);
+  describe_where(fields);
+}
+
+void Placement::describe_where(spec::Fields& fields) {
+  fields
+      .add("placement", where,
+           "`packed` (the default), `spread` or `random`, on what earlier workloads left free; or "
+           "a list of nodes, groups, devices or the system's rank numbers")
+      .accepts({"string", "array"});
 }
 
 std::vector<Seat> Placement::seats(const Stage& stage, const spec::Value& workload,
                                    bool need_gpus) const {
-  const Machine& machine = stage.hardware.machine();
-  const std::int64_t wanted =
-      ranks ? *ranks
-            : (ranks_per_node ? std::nullopt : stage.system.gpus_asked).value_or(most_ranks + 1);
-  std::vector<Seat> seats;
-  for (NodeId node = 0; node < std::ssize(machine.nodes()) && std::ssize(seats) < wanted; ++node) {
-    const Room room = room_in(stage.hardware, node);
-    if (room.gpus.empty() && (need_gpus || room.cpus.empty())) {
-      stage.note(fmt::format("Nodes without a {} hold no rank.", need_gpus ? "GPU" : "processor"));
-      continue;
-    }
-    const int count = ranks_per_node.value_or(std::max(1, static_cast<int>(room.gpus.size())));
-    require_room(room, count, need_gpus, node, workload["ranks_per_node"]);
-    seat_node(stage.hardware, node, room, count, seats);
-  }
-  if (seats.empty()) {
-    workload.fail(
-        need_gpus
-            ? R"(it needs GPUs and the system has none; use a node with GPUs, or "library": "mpi" with "memory": "host")"
-            : "the system has no processor to run it; give the node a CPU or a GPU");
-  }
-  if (ranks && std::ssize(seats) < *ranks) {
-    workload["ranks"].fail(fmt::format("the system has room for {}; use at most that, or add nodes",
-                                       counted(std::ssize(seats), "rank")));
-  }
-  if (std::ssize(seats) > wanted) seats.resize(wanted);
+  const Seating seating{stage, workload, ranks_per_node, need_gpus};
+  std::vector<Seat> seats = where.is_list() ? seats_by_list(seating, ranks, where)
+                                            : seats_by_strategy(seating, ranks, strategy_in(where));
   if (std::ssize(seats) > most_ranks)
     workload.fail(fmt::format(R"(more than {} ranks; limit them with "ranks")", most_ranks));
+  std::map<DeviceId, int> on_host;
+  for (Seat& seat : seats) seat.place_on_host = on_host[seat.host]++;
+  stage.tenancy->claim(stage.hardware.machine(), seats);
   return seats;
 }
 
@@ -123,12 +155,13 @@ void require_connected(const Stage& stage, std::span<const Seat> seats, const sp
 }
 
 bool fully_wired(const Stage& stage, std::span<const Seat> seats, MemoryKind memory) {
-  // The nodes of a group are alike, and none has more ranks than its first.
+  // The nodes of a group are alike, so the first stands for all.
   std::set<DeviceId> places;
   const Machine& machine = stage.hardware.machine();
   for (const Seat& seat : seats) {
-    if (seat.node == machine.groups()[machine.nodes()[seat.node].group].first_node)
-      places.insert(seat.place(memory));
+    const Node& node = machine.nodes()[seat.node];
+    const Node& first = machine.nodes()[machine.groups()[node.group].first_node];
+    places.insert(seat.place(memory) - node.first_device + first.first_device);
   }
   for (const DeviceId from : places) {
     for (const DeviceId to : places) {

@@ -3,22 +3,23 @@
 #include <optional>
 #include <vector>
 
-#include "sim/runtime/seat.hpp"
-#include "sim/workloads/workload.hpp"
+#include "sim/workloads/seating.hpp"
 
 namespace fabricast {
 
-inline constexpr int most_ranks = 1 << 21;
 inline constexpr auto memory_names =
     std::to_array<spec::Named<MemoryKind>>({{"host", MemoryKind::host}, {"gpu", MemoryKind::gpu}});
 
-/// Ranks fill nodes in order: one a GPU, or one a node where there is no GPU.
+/// Where ranks run. By default they fill nodes in order: one a GPU, or one a node without GPUs.
 struct Placement {
   std::optional<int> ranks;
   std::optional<int> ranks_per_node;
+  spec::Value where;
 
   void describe(spec::Fields& fields);
-  /// With `need_gpus`, nodes that have none get no ranks.
+  /// Only `placement`, for a workload whose number of ranks is fixed.
+  void describe_where(spec::Fields& fields);
+  /// Chooses and claims them. With `need_gpus`, nodes that have none get no ranks.
   [[nodiscard]] std::vector<Seat> seats(const Stage& stage, const spec::Value& workload,
                                         bool need_gpus) const;
 };

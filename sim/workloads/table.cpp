@@ -11,9 +11,9 @@ std::optional<std::size_t> Table::find(std::string_view column) const {
   return std::nullopt;
 }
 
-void Table::add_row(std::initializer_list<Cell> cells) {
-  if (cells.size() != columns_.size()) throw std::logic_error("a row does not fit its table");
-  cells_.insert(cells_.end(), cells);
+void Table::append(std::span<const Cell> row) {
+  if (row.size() != columns_.size()) throw std::logic_error("a row does not fit its table");
+  cells_.insert(cells_.end(), row.begin(), row.end());
 }
 
 void Table::add_column(Column column, std::vector<Cell> cells) {

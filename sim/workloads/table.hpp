@@ -40,7 +40,8 @@ class Table {
   [[nodiscard]] std::optional<std::size_t> find(std::string_view column) const;
 
   void reserve(std::size_t rows) { cells_.reserve(rows * columns_.size()); }
-  void add_row(std::initializer_list<Cell> cells);
+  void add_row(std::initializer_list<Cell> cells) { append(cells); }
+  void append(std::span<const Cell> row);
   /// With one cell for each row.
   void add_column(Column column, std::vector<Cell> cells);
 

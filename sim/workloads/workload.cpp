@@ -24,12 +24,15 @@ constexpr auto kinds = std::to_array<Kind>({
     {"copy", copy_workload, "Copies between the memories of one node."},
     {"flows", flows_workload, "Bare transfers, with no software or device overhead."},
     {"gemm", gemm_workload, "Matrix products on one GPU, called as cuBLAS is."},
+    {"steps", steps_workload, "A sequence of kernels, collectives and copies that may overlap."},
 });
 
 void describe_kind(spec::Fields& fields, Workload& workload) {
   std::string kind;
   fields.add("kind", kind, "What the machine does").required();
   workload.describe(fields);
+  Duration start;
+  fields.add("start", start, "When it begins").at_most(latest_start);
 }
 
 }  // namespace
@@ -50,6 +53,10 @@ std::unique_ptr<Workload> make_workload(const spec::Value& value, const Stage& s
   return workload;
 }
 
+Duration start_of(const spec::Value& value) {
+  return value["start"] ? spec::read<Duration>(value["start"]) : Duration(0);
+}
+
 std::vector<spec::Section> workload_sections() {
   spec::Section section{"workload", "Workload", "What the machine does."};
   for (const Kind& kind : kinds) {
@@ -57,7 +64,7 @@ std::vector<spec::Section> workload_sections() {
         {"kind", std::string(kind.name), std::string(kind.help),
          [make = kind.make](spec::Fields& fields) { describe_kind(fields, *make()); }});
   }
-  return {section, flow_section()};
+  return {section, flow_section(), step_section()};
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {

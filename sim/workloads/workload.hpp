@@ -10,8 +10,12 @@
 #include "sim/workloads/input_files.hpp"
 #include "sim/workloads/settings.hpp"
 #include "sim/workloads/table.hpp"
+#include "sim/workloads/tenancy.hpp"
 
 namespace fabricast {
+
+inline constexpr Duration latest_start = seconds(1e6);
+inline constexpr int most_repeats = 1'000'000;
 
 /// What a workload runs on. It outlives the workload.
 struct Stage {
@@ -21,6 +25,7 @@ struct Stage {
   const Settings& settings;
   InputFiles& files;
   std::vector<std::string>& notes;
+  std::shared_ptr<Tenancy> tenancy = std::make_shared<Tenancy>();
 
   /// Adds a note unless it is there already.
   void note(std::string text) const;
@@ -41,14 +46,16 @@ class Workload {
   virtual void prepare(const Stage& stage, const spec::Value& value) = 0;
   /// Further checks that a run makes as it goes, for when there is to be no run.
   virtual void check() {}
-  /// Starts actors or events at the present instant.
-  virtual void start() = 0;
+  /// Starts actors or events at the present instant, and calls `done` at the instant that it ends.
+  virtual void start(Callback done) = 0;
   /// Once the engine has run.
   virtual Findings findings() = 0;
 };
 
 /// Reads a scenario's `workload`, and prepares it.
 std::unique_ptr<Workload> make_workload(const spec::Value& value, const Stage& stage);
+/// When a workload that `make_workload` has accepted is to start.
+Duration start_of(const spec::Value& value);
 /// The keys of each kind. The first is "workload".
 std::vector<spec::Section> workload_sections();
 

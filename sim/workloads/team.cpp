@@ -1,0 +1,123 @@
+#include "sim/workloads/team.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "models/spec/random.hpp"
+#include "sim/workloads/payload_policy.hpp"
+#include "sim/workloads/placement.hpp"
+
+namespace fabricast {
+
+std::optional<bool> verdict_on(const TeamPayload& payload) {
+  if (payload.empty()) return std::nullopt;
+  return std::all_of(payload.begin(), payload.end(),
+                     [](const CollectivePayload& each) { return each.verified(); });
+}
+
+Team::Team(const Stage& stage, std::vector<Seat> seats, JobOptions options,
+           std::optional<Subgroups> subgroups, const spec::Value& value)
+    : stage_(stage),
+      job_(stage.hardware, std::move(seats), std::move(options)),
+      group_of_(job_.size()) {
+  require_connected(stage, job_.threads().seats(), value);
+  for (std::vector<RankId>& ranks :
+       subgroups.value_or(Subgroups{job_.size()}).split(job_.size(), value["subgroups"])) {
+    for (const RankId rank : ranks) group_of_[rank] = groups_.size();
+    groups_.push_back(&job_.subgroup(std::move(ranks)));
+  }
+}
+
+Bytes Team::bytes_sent() const {
+  Bytes total;
+  for (const Communicator* group : groups_) total += group->bytes_sent();
+  return total;
+}
+
+PlannedCollective Team::plan(const CollectiveKeys& keys, Bytes size, const spec::Value& value,
+                             const spec::Value& size_place) {
+  if (keys.call.root >= members()) {
+    value["root"].fail(
+        fmt::format("there are {}; use 0 to {}", counted(members(), "rank"), members() - 1));
+  }
+  const Call call = keys.call_for(size, members());
+  const Choice choice = at_place(value["algorithm"] ? value["algorithm"] : value, [&] {
+    for (Communicator* group : std::span(groups_).subspan(1)) group->choose(call);
+    return groups_[0]->choose(call);
+  });
+  // Messages in flight hold copies: few in a pipeline, and up to two more of everything otherwise.
+  const bool demanded = stage_.settings.payload == PayloadMode::real;
+  const double copies = demanded && choice.channels == 0 ? 3 : 1;
+  const Bytes memory = CollectivePayload::memory_for(call) * (copies * job_.size());
+  const bool real = runs_payload(stage_, size_place, memory, choice.messages * std::ssize(groups_));
+  if (call.bytes() != size && call.operation != Operation::barrier) {
+    stage_.note(
+        "Sizes are rounded up to whole elements, and to equal blocks where the operation has "
+        "them.");
+  }
+  if (stage_.settings.detail == Detail::folded && !choice.folded) {
+    stage_.note(
+        "Only NCCL's rings and trees fold, and only on the flow fabric; other rows ran step by "
+        "step.");
+  }
+  return {size, call, choice, launch_time(keys), real};
+}
+
+void Team::check(const PlannedCollective& planned, const spec::Value& value) {
+  if (fully_wired(stage_, job_.threads().seats(), job_.options().memory)) return;
+  at_place(value, [&] {
+    for (RankId rank = 0; rank < job_.size(); ++rank) join(rank, planned, {}, [] {});
+    stage_.hardware.engine().run();
+  });
+}
+
+Duration Team::launch_time(const CollectiveKeys& keys) {
+  const LibraryModel& library = job_.options().library;
+  if (library.family != LibraryFamily::nccl) return {};
+  int calls = keys.call.operation == Operation::sendrecv ? 2 : 1;
+  if (keys.call.operation == Operation::alltoall) calls = 2 * members();
+  std::map<std::int64_t, Duration> by_thread;
+  Duration longest;
+  for (const Seat& seat : job_.threads().seats()) {
+    const DeviceModel& gpu = stage_.hardware.machine().model(seat.gpu);
+    if (gpu.kind != DeviceKind::gpu) continue;
+    Duration& total = by_thread[keys.launch == HostLaunch::process ? seat.gpu : seat.node];
+    total += gpu.gpu.launch_cost + library.nccl.call_cost * calls;
+    longest = std::max(longest, total);
+  }
+  return longest;
+}
+
+DeviceId Team::buffer_place(RankId rank) {
+  return job_.threads().seat(rank).place(job_.options().memory);
+}
+
+TeamPayload Team::make_payload(const PlannedCollective& planned) {
+  TeamPayload payload;
+  if (!planned.real) return payload;
+  for (const Communicator* group : groups_) {
+    std::vector<DeviceId> places;
+    for (const RankId rank : group->ranks()) places.push_back(buffer_place(rank));
+    payload.emplace_back(planned.call, places, true,
+                         spec::mix(stage_.settings.seed, payload.size()));
+  }
+  return payload;
+}
+
+void Team::join(RankId rank, const PlannedCollective& planned, const TeamPayload& payload,
+                Callback done) {
+  Engine& engine = stage_.hardware.engine();
+  Communicator& group = *groups_[group_of_[rank]];
+  const int member = group.member_of(rank);
+  const Buffer bare{buffer_place(rank), planned.call.bytes()};
+  const Callback part_done =
+      after_all(2, [&engine, done = std::move(done)] { engine.after(Duration(0), done); });
+  engine.after(planned.launch_time, part_done);
+  group.join(member, planned.call,
+             payload.empty() ? MemberBuffers{bare, bare} : payload[group_of_[rank]].buffers(member),
+             part_done);
+}
+
+}  // namespace fabricast
