@@ -4,9 +4,24 @@
 #include "sim/cli/command.hpp"
 #include "sim/cli/terminal.hpp"
 #include "sim/study/simulation.hpp"
+#include "sim/study/sweep/runner.hpp"
 
 namespace fabricast::cli {
 namespace {
+
+/// Returns the notes.
+std::vector<std::string> check_plan(const SweepPlan& plan) {
+  if (!plan.is_sweep()) return check_scenario(plan.single(""));
+  const std::vector<Trial> trials =
+      check_points(plan.points(), {usable_cores()}, [](std::size_t, std::size_t) {});
+  for (const Trial& trial : trials) {
+    if (trial.failure)
+      throw SimulationError(fmt::format("{}: {}", trial.point.at.label(), trial.failure->message));
+  }
+  std::vector<std::string> notes = plan.warnings();
+  notes.push_back(fmt::format("The sweep has {}.", counted(std::ssize(trials), "point")));
+  return notes;
+}
 
 class CheckCommand final : public Command {
  public:
@@ -21,7 +36,7 @@ class CheckCommand final : public Command {
     spec::Json verdicts = spec::Json::array();
     for (const std::string& file : scenarios_) {
       try {
-        const std::vector<std::string> notes = check_scenario(load_scenario(file, overrides_));
+        const std::vector<std::string> notes = check_plan(SweepPlan(read_source(file), overrides_));
         verdicts.push_back({{"file", file}, {"ok", true}, {"notes", notes}});
         if (json_) continue;
         print(fmt::format("{}: ok\n", printable(file)));

@@ -30,6 +30,9 @@ class Arguments {
     list_option("--set", "PATH=VALUE", target, "Replace one value of the scenario; may be repeated",
                 1);
   }
+  void design(std::string& target) {
+    option("--design", "NAME", target, "Use one of the scenario's `designs`");
+  }
   void json(bool& target) { flag("--json", target, "Print one JSON document and nothing else"); }
 };
 
@@ -45,8 +48,10 @@ class Command {
 std::unique_ptr<Command> calibrate_command();
 std::unique_ptr<Command> catalog_command();
 std::unique_ptr<Command> check_command();
+std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> schema_command();
+std::unique_ptr<Command> sweep_command();
 std::unique_ptr<Command> topo_command();
 std::unique_ptr<Command> validate_command();
 

@@ -1,0 +1,120 @@
+#include "sim/study/sweep/baseline.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+namespace fabricast {
+namespace {
+
+constexpr std::size_t most_regressions_listed = 5;
+
+/// Holds one point's result against its earlier one.
+struct Regressions {
+  const RankBy& rank_by;
+  double tolerance_percent;
+  std::vector<std::string> found;
+
+  void compare(const std::string& metric, const std::string& place, const Cell& now,
+               const Cell& before) {
+    const auto earlier = number_in(before);
+    if (!earlier || same_cell(now, before)) return;
+    const auto later = number_in(now);
+    if (!later) return found.push_back(fmt::format("{}{} is missing", metric, place));
+    const bool rising =
+        metric == rank_by.metric ? rank_by.goal == RankBy::Goal::max : higher_is_better(metric);
+    const double loss = rising ? *earlier - *later : *later - *earlier;
+    if (loss <= std::abs(*earlier) * (tolerance_percent / 100 + 1e-12)) return;
+    const std::string by =
+        *earlier == 0 ? "" : fmt::format("{:.2f}% ", 100 * loss / std::abs(*earlier));
+    found.push_back(fmt::format("{}{} is {}worse than the baseline: {:.6g} against {:.6g}", metric,
+                                place, by, *later, *earlier));
+  }
+
+  void compare_results(const Figures& now, const Figures& before) {
+    std::vector<std::string> metrics = performance_columns(before);
+    if (before.has_column(rank_by.metric) && std::ranges::count(metrics, rank_by.metric) == 0)
+      metrics.push_back(rank_by.metric);
+    std::map<std::string, std::size_t> rows;
+    for (std::string& label : now.distinct_labels()) rows.emplace(std::move(label), rows.size());
+    const std::vector<std::string> labels = before.distinct_labels();
+    for (std::size_t row = 0; row < labels.size(); ++row) {
+      const auto match = rows.find(labels[row]);
+      if (match == rows.end()) {
+        found.push_back(fmt::format("The baseline's row for {} is missing", labels[row]));
+        continue;
+      }
+      for (const std::string& metric : metrics) {
+        compare(metric, " at " + labels[row], now.cell(match->second, metric),
+                before.cell(row, metric));
+      }
+    }
+    // The whole run's time is the default, but grows with each row that is added.
+    const bool comparable = rank_by.source["metric"] || now.rows() == before.rows();
+    if (comparable && !before.has_column(rank_by.metric))
+      compare(rank_by.metric, "", now.whole(rank_by.metric), before.whole(rank_by.metric));
+  }
+
+  void add_to(std::vector<std::string>& failures) const {
+    const std::size_t listed = std::min(found.size(), most_regressions_listed);
+    failures.insert(failures.end(), found.begin(), found.begin() + static_cast<long>(listed));
+    if (found.size() > listed)
+      failures.push_back(fmt::format("{} more are worse or missing", found.size() - listed));
+  }
+};
+
+}  // namespace
+
+Baseline::Baseline(const std::filesystem::path& folder, double tolerance_percent)
+    : folder_(SweepFolder::open(folder)),
+      entries_(folder_.load_index()),
+      tolerance_percent_(tolerance_percent) {
+  for (const IndexEntry& entry : entries_) {
+    if (entry.key.empty() || folder_.load(entry.key) || folder_.load_failure(entry.key)) continue;
+    throw InputError(fmt::format("{}: missing or damaged; run the baseline's sweep again",
+                                 folder_.result_path(entry.key).string()));
+  }
+}
+
+void Baseline::judge(SweepFindings& findings, const ResultStore& store,
+                     std::span<const PointId> planned) const {
+  std::set<std::string> present;
+  for (const PointId& at : planned) present.insert(at.identity());
+  std::map<std::string, std::string> keys;
+  for (const IndexEntry& entry : entries_) {
+    keys[entry.at.identity()] = entry.key;
+    if (present.contains(entry.at.identity())) continue;
+    findings.failures.push_back(
+        fmt::format("The baseline's point {} is missing", entry.at.label()));
+  }
+  std::vector<const PointFindings*> unmatched;
+  for (PointFindings& point : findings.points) {
+    if (point.error) continue;
+    const spec::Value before = folder_.load(keys[point.at.identity()]);
+    if (!before) {
+      unmatched.push_back(&point);
+      continue;
+    }
+    Regressions regressions{findings.rank_by, tolerance_percent_};
+    regressions.compare_results(Figures(store.load(point.key)), Figures(before));
+    regressions.add_to(point.failures);
+  }
+  if (unmatched.empty()) return;
+  findings.warnings.push_back(fmt::format("The baseline has no result for {}; the first is {}.",
+                                          counted(std::ssize(unmatched), "point"),
+                                          unmatched[0]->at.label()));
+}
+
+std::vector<std::string> performance_columns(const Figures& figures) {
+  std::vector<std::string> columns;
+  for (const char* name : {"time_us", "step_us", "end_us", "latency_p99_us", "latency_ns",
+                           "bandwidth_GBps", "dropped", "late"}) {
+    if (figures.has_column(name)) columns.emplace_back(name);
+  }
+  return columns;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,93 @@
+#include <nlohmann/json.hpp>
+
+#include <set>
+
+#include "sim/study/report.hpp"
+#include "sim/study/sweep/exports.hpp"
+
+namespace fabricast {
+namespace {
+
+using spec::Json;
+
+/// The report draws the details of no more points than this.
+constexpr std::size_t most_results_drawn = 200;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json rank_by_json(const SweepFindings& findings) {
+  const RankBy& rank_by = findings.rank_by;
+  const bool whole_run = rank_by.metric.starts_with(whole_run_prefix);
+  return {{"metric", rank_by.metric.substr(whole_run ? whole_run_prefix.size() : 0)},
+          {"where", parameters_json(rank_by.where)},
+          {"goal", rank_by.goal == RankBy::Goal::min ? "min" : "max"},
+          {"text", findings.measure}};
+}
+
+Json sweep_head(const SweepFindings& findings) {
+  Json ranking = Json::array();
+  for (const Standing& standing : findings.ranking) {
+    ranking.push_back({{"design", or_null(standing.at.design)},
+                       {"parameters", parameters_json(standing.at.parameters)},
+                       {"value", standing.mean},
+                       {"min", standing.min},
+                       {"max", standing.max},
+                       {"seeds", standing.points.size()},
+                       {"cost_usd", or_null(standing.cost_usd)},
+                       {"pareto", standing.pareto}});
+  }
+  std::vector<std::string> failures = findings.bad_inputs;
+  failures.insert(failures.end(), findings.failures.begin(), findings.failures.end());
+  return {{"version", format_version}, {"fabricast", product_version()},
+          {"name", findings.name},     {"rank_by", rank_by_json(findings)},
+          {"answer", findings.answer}, {"warnings", findings.warnings},
+          {"failures", failures},      {"ranking", std::move(ranking)}};
+}
+
+Json point_json(const PointFindings& point, const ResultStore* store) {
+  Json result = store == nullptr || point.error ? Json() : store->load(point.key).json();
+  if (result.is_object() && !point.verdicts.empty())
+    result["expectations"] = verdicts_json(point.verdicts);
+  return {{"design", or_null(point.at.design)},
+          {"parameters", parameters_json(point.at.parameters)},
+          {"key", point.key},
+          {"status", point.status()},
+          {"error", point.status() == "ok" ? Json() : Json(point.trouble())},
+          {"value", or_null(point.value)},
+          {"result", std::move(result)}};
+}
+
+}  // namespace
+
+void write_sweep_json(const SweepFindings& findings, const ResultStore& store,
+                      const TextSink& sink) {
+  const std::string head = json_text(sweep_head(findings), 2);
+  sink(head.substr(0, head.rfind('\n')));
+  sink(",\n  \"points\": [");
+  for (const PointFindings& point : findings.points) {
+    sink(&point == findings.points.data() ? "\n    " : ",\n    ");
+    sink(json_text(point_json(point, &store)));
+  }
+  sink("\n  ]\n}\n");
+}
+
+void write_sweep_report(const SweepFindings& findings, const ResultStore& store,
+                        const std::filesystem::path& path) {
+  std::set<std::size_t> leaders;
+  for (const Standing& standing : findings.ranking) {
+    if (leaders.size() < most_results_drawn) leaders.insert(standing.points[0]);
+  }
+  Json points = Json::array();
+  for (std::size_t index = 0; index < findings.points.size(); ++index) {
+    const bool drawn = findings.points.size() <= most_results_drawn || leaders.contains(index);
+    points.push_back(point_json(findings.points[index], drawn ? &store : nullptr));
+  }
+  Json document = sweep_head(findings);
+  document["points"] = std::move(points);
+  write_report(document, path);
+}
+
+}  // namespace fabricast

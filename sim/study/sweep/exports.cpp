@@ -1,0 +1,212 @@
+#include "sim/study/sweep/exports.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "sim/study/sweep/ranking.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr std::size_t most_markdown_lines = 100;
+
+bool is_control_byte(char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; }
+
+/// Quotes as RFC 4180 says. An apostrophe keeps a spreadsheet from running text as a formula.
+std::string csv_words(std::string text) {
+  const std::size_t first = text.find_first_not_of(' ');
+  if (first != std::string::npos &&
+      (std::string_view("=+-@").find(text[first]) != std::string_view::npos ||
+       is_control_byte(text[first]))) {
+    text = fmt::format("'{}", text);
+  }
+  std::ranges::replace(text, '\0', ' ');
+  if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+std::string csv_cell(const Cell& cell) {
+  const auto* words = std::get_if<std::string>(&cell);
+  return words != nullptr ? csv_words(*words) : exact_text(cell);
+}
+
+std::string csv_point(const PointFindings& point) {
+  std::string text = csv_words(point.at.design.value_or(""));
+  for (const auto& [path, value] : point.at.parameters)
+    text += ',' + (value.is_number() ? bare_text(value) : csv_words(bare_text(value)));
+  const auto number = [](std::optional<double> value) { return value ? exact_text(*value) : ""; };
+  return fmt::format("{},{},{},{},{}", text, point.status(), csv_words(point.trouble()),
+                     number(point.value), number(point.cost_usd));
+}
+
+std::vector<std::string> all_row_columns(const SweepFindings& findings, const ResultStore& store) {
+  std::vector<std::string> columns;
+  for (const PointFindings& point : findings.points) {
+    if (point.error) continue;
+    const Figures figures(store.load(point.key));
+    for (const std::string& column : figures.columns()) {
+      if (std::ranges::count(columns, column) == 0) columns.push_back(column);
+    }
+  }
+  return columns;
+}
+
+/// Fit for an attribute or for content. XML 1.0 has no way to write most control characters, nor
+/// U+FFFE and U+FFFF.
+std::string xml_words(std::string_view text) {
+  std::string safe;
+  for (const char c : text) {
+    if (std::string_view("<>&\"'\n").find(c) != std::string_view::npos) {
+      safe += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      safe += is_control_byte(c) ? ' ' : c;
+    }
+    if (safe.ends_with("\xEF\xBF\xBE") || safe.ends_with("\xEF\xBF\xBF")) safe.back() = '\xBD';
+  }
+  return safe;
+}
+
+std::string junit_case(const std::string& suite, const std::string& name, std::string_view element,
+                       const std::string& trouble) {
+  const std::string head =
+      fmt::format(R"(    <testcase classname="{}" name="{}")", xml_words(suite), xml_words(name));
+  if (trouble.empty()) return head + "/>\n";
+  return fmt::format("{0}>\n      <{1} message=\"{2}\">{3}</{1}>\n    </testcase>\n", head, element,
+                     xml_words(trouble.substr(0, trouble.find('\n'))), xml_words(trouble));
+}
+
+/// Escapes what could start markup. An underscore inside a word cannot.
+std::string markdown_words(std::string_view text) {
+  const auto in_word = [&](std::size_t at) {
+    return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+  };
+  std::string safe;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '<' || c == '>' || c == '&') {
+      safe += fmt::format("&#{};", static_cast<int>(c));
+      continue;
+    }
+    if (std::string_view("\\`*[]|~#$!@").find(c) != std::string_view::npos ||
+        (c == '_' && !(in_word(at - 1) && in_word(at + 1))) ||
+        (c == ':' && text.substr(at).starts_with("://"))) {
+      safe += '\\';
+    }
+    safe += is_control_byte(c) ? ' ' : c;
+  }
+  return safe;
+}
+
+std::string markdown_table(const RankingTable& table) {
+  std::string text;
+  for (const auto& line : table.lines) {
+    for (const std::string& cell : line) text += fmt::format("| {} ", markdown_words(cell));
+    text += "|\n";
+    if (&line != table.lines.data()) continue;
+    for (const bool numeric : table.numeric) text += numeric ? "|--:" : "|---";
+    text += "|\n";
+  }
+  return text;
+}
+
+std::int64_t points_with(const SweepFindings& findings, std::string_view status) {
+  return std::ranges::count(findings.points, status, &PointFindings::status);
+}
+
+}  // namespace
+
+void write_sweep_csv(const SweepFindings& findings, const ResultStore& store,
+                     const TextSink& sink) {
+  const std::vector<std::string> columns = all_row_columns(findings, store);
+  std::string line = "design";
+  if (!findings.points.empty()) {
+    for (const auto& axis : findings.points[0].at.parameters) line += ',' + csv_words(axis.first);
+  }
+  line += ",status,error,value,cost_usd";
+  for (const std::string& column : columns) line += ',' + csv_words(column);
+  sink(line + '\n');
+  for (const PointFindings& point : findings.points) {
+    const std::string start = csv_point(point);
+    std::optional<Figures> figures;
+    if (!point.error) figures.emplace(store.load(point.key));
+    const std::size_t rows = figures ? figures->rows() : 0;
+    if (rows == 0) sink(start + std::string(columns.size(), ',') + '\n');
+    for (std::size_t row = 0; row < rows; ++row) {
+      line = start;
+      for (const std::string& column : columns) line += ',' + csv_cell(figures->cell(row, column));
+      sink(line + '\n');
+    }
+  }
+}
+
+std::string junit_text(const SweepFindings& findings) {
+  std::string cases;
+  for (const PointFindings& point : findings.points) {
+    cases += junit_case(findings.name, point.at.label(), point.error ? "error" : "failure",
+                        point.trouble());
+  }
+  for (const std::string& text : findings.failures)
+    cases += junit_case(findings.name, text, "failure", text);
+  for (const std::string& text : findings.bad_inputs)
+    cases += junit_case(findings.name, text, "error", text);
+  const std::string totals =
+      fmt::format(R"(name="{}" tests="{}" failures="{}" errors="{}")", xml_words(findings.name),
+                  findings.points.size() + findings.failures.size() + findings.bad_inputs.size(),
+                  points_with(findings, "failed") + std::ssize(findings.failures),
+                  points_with(findings, "error") + std::ssize(findings.bad_inputs));
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n{1}"
+      "  </testsuite>\n</testsuites>\n",
+      totals, cases);
+}
+
+std::string markdown_text(const SweepFindings& findings) {
+  std::string text = fmt::format("## {}\n\n**Answer:** {}\n\n{}\n", markdown_words(findings.name),
+                                 markdown_words(findings.answer),
+                                 markdown_table(ranking_table(findings, most_markdown_lines)));
+  if (findings.ranking.size() > most_markdown_lines)
+    text += fmt::format("These are the best {} of {}.\n\n", most_markdown_lines,
+                        findings.ranking.size());
+  std::string list;
+  for (const std::string& line : trouble_lines(findings, most_markdown_lines))
+    list += fmt::format("- {}\n", markdown_words(line));
+  for (const std::string& line : findings.bad_inputs)
+    list += fmt::format("- Error: {}\n", markdown_words(line));
+  for (const std::string& warning : findings.warnings)
+    list += fmt::format("- Warning: {}\n", markdown_words(warning));
+  return fmt::format("{}{}\n{}{}", text, tally_text(findings), list.empty() ? "" : "\n", list);
+}
+
+std::string tally_text(const SweepFindings& findings) {
+  std::string text = fmt::format("{}: {} ok", counted(std::ssize(findings.points), "point"),
+                                 points_with(findings, "ok"));
+  if (const auto failed = points_with(findings, "failed"))
+    text += fmt::format(", {} failed", failed);
+  if (const auto errors = points_with(findings, "error"))
+    text += fmt::format(", {} could not finish", errors);
+  return text + '.';
+}
+
+std::vector<std::string> trouble_lines(const SweepFindings& findings, std::size_t most) {
+  std::vector<std::string> lines;
+  for (const PointFindings& point : findings.points) {
+    if (point.error)
+      lines.push_back(fmt::format("Error: {}: {}", point.at.label(), point.error->message));
+  }
+  for (const std::string& failure : findings.failures) lines.push_back("Failed: " + failure);
+  for (const PointFindings& point : findings.points) {
+    for (const std::string& failure : point.failures)
+      lines.push_back(fmt::format("Failed: {}: {}", point.at.label(), failure));
+  }
+  if (lines.size() <= most) return lines;
+  const std::size_t more = lines.size() - most;
+  lines.resize(most);
+  lines.push_back(fmt::format("And {} more; --json and --junit have them all.", more));
+  return lines;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "sim/study/result.hpp"
+#include "sim/study/sweep/findings.hpp"
+
+namespace fabricast {
+
+/// The document of `sweep --json`. It holds one result in memory at a time.
+void write_sweep_json(const SweepFindings& findings, const ResultStore& store,
+                      const TextSink& sink);
+void write_sweep_report(const SweepFindings& findings, const ResultStore& store,
+                        const std::filesystem::path& path);
+
+/// A line for each row of each point. A spreadsheet takes no text in it for a formula.
+void write_sweep_csv(const SweepFindings& findings, const ResultStore& store, const TextSink& sink);
+/// A test case for each point.
+std::string junit_text(const SweepFindings& findings);
+std::string markdown_text(const SweepFindings& findings);
+
+/// "12 points: 10 ok, 1 failed, 1 could not finish."
+std::string tally_text(const SweepFindings& findings);
+/// Each failure and error, with its point.
+std::vector<std::string> trouble_lines(const SweepFindings& findings, std::size_t most);
+
+}  // namespace fabricast

@@ -1,0 +1,165 @@
+#include "sim/study/sweep/findings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "sim/study/sweep/ranking.hpp"
+
+namespace fabricast {
+namespace {
+
+void add_once(std::vector<std::string>& list, std::string text) {
+  if (std::ranges::find(list, text) == list.end()) list.push_back(std::move(text));
+}
+
+std::string located(const spec::Value& place, const std::string& cause) {
+  return fmt::format("{}: {}: {}", place.file(), place.path(), cause);
+}
+
+/// Gathers findings point by point, and then settles what only all points together can.
+class SweepJudge {
+ public:
+  explicit SweepJudge(SweepFindings& findings) : findings_(findings) {}
+
+  void add(const Trial& trial, const ResultStore& store) {
+    PointFindings& point = findings_.points.emplace_back(
+        PointFindings{.at = trial.point.at, .key = trial.key, .error = trial.failure});
+    const spec::Value result = point.error ? spec::Value() : store.load(trial.key);
+    if (!result) {
+      if (!point.error) point.error = Failure{"its saved result is gone; run the sweep again"};
+      // This point might have had the rows that they look for.
+      for (const Expectation& expectation : trial.point.expectations) {
+        if (point.at.narrow(expectation.where)) selecting_.insert(expectation.text());
+      }
+      return;
+    }
+    const Figures figures(result);
+    point.cost_usd = number_in(figures.whole("system.cost_usd"));
+    point.gpus = figures.whole("system.gpus");
+    point.gpus_used = figures.whole("system.gpus_used");
+    point.bottleneck = exact_text(figures.whole("bottleneck"));
+    check_payloads(point, figures);
+    for (const Expectation& expectation : trial.point.expectations)
+      test(point, expectation, figures);
+    find_value(point, figures);
+  }
+
+  void settle_expectations(bool whole) {
+    for (PointFindings& point : findings_.points) {
+      std::erase_if(point.verdicts, [&](const Verdict& verdict) {
+        return verdict.tested == 0 && (!whole || selecting_.contains(verdict.expectation.text()));
+      });
+      for (const Verdict& verdict : point.verdicts) {
+        if (!verdict.passed()) point.failures.push_back(verdict.message());
+        if (!verdict.unknown_metric) continue;
+        add_once(findings_.bad_inputs,
+                 located(verdict.expectation.source["metric"], verdict.finding));
+      }
+    }
+    for (const auto& [text, applies] : applies_) {
+      if (applies || !whole || selecting_.contains(text)) continue;
+      findings_.failures.push_back(
+          fmt::format("Expected {}: it selects no row, as there is no such point", text));
+    }
+  }
+
+  void settle_measure(bool whole) {
+    findings_.measure = findings_.rank_by.text(combined_rows_);
+    const bool any = std::ranges::any_of(
+        findings_.points, [](const PointFindings& point) { return point.value.has_value(); });
+    if (!any && whole && !no_value_.empty()) {
+      findings_.bad_inputs.push_back(located(findings_.rank_by.source, no_value_));
+    } else if (unranked_ > 0) {
+      findings_.warnings.push_back(
+          fmt::format("`rank_by` leaves out {}: {}.", counted(unranked_, "point"), no_value_));
+    }
+  }
+
+ private:
+  static void check_payloads(PointFindings& point, const Figures& figures) {
+    std::int64_t wrong = 0;
+    for (std::size_t row = 0; row < figures.rows(); ++row)
+      wrong += figures.cell(row, "verified") == Cell(false) ? 1 : 0;
+    if (wrong > 0) point.failures.push_back("The payload is wrong in " + counted(wrong, "row"));
+  }
+
+  void test(PointFindings& point, Expectation expectation, const Figures& figures) {
+    const auto rest = point.at.narrow(expectation.where);
+    const std::string text = expectation.text();
+    applies_[text] |= rest.has_value();
+    if (!rest) return;
+    expectation.where = *rest;
+    if (point.verdicts.emplace_back(test_expectation(expectation, figures)).tested > 0)
+      selecting_.insert(text);
+  }
+
+  void find_value(PointFindings& point, const Figures& figures) {
+    const RankBy& rank_by = findings_.rank_by;
+    const auto rest = point.at.narrow(rank_by.where);
+    if (!rest) {
+      if (no_value_.empty()) no_value_ = "it selects no point; check its `where`";
+      return;
+    }
+    const Selection selection = figures.select(rank_by.metric, *rest);
+    point.value = rank_by.value_of(selection);
+    combined_rows_ = combined_rows_ || selection.values.size() > 1;
+    if (point.value) return;
+    ++unranked_;
+    no_value_ = selection.values.empty() ? selection.problem
+                                         : rank_by.metric + " is not a number in every row";
+  }
+
+  SweepFindings& findings_;
+  std::map<std::string, bool> applies_;  ///< Whether each expectation names any point.
+  std::set<std::string> selecting_;      ///< The expectations that select a row somewhere.
+  bool combined_rows_ = false;
+  std::int64_t unranked_ = 0;
+  std::string no_value_;
+};
+
+void warn_if_unequal(SweepFindings& findings, Cell PointFindings::*count, std::string_view what) {
+  const PointFindings* first = nullptr;
+  for (const PointFindings& point : findings.points) {
+    if (point.*count == Cell()) continue;
+    if (first == nullptr) first = &point;
+    if (point.*count == first->*count) continue;
+    findings.warnings.push_back(fmt::format(
+        "The points differ in GPUs {}, so they are not like for like: {} for {}, but {} for {}.",
+        what, exact_text(first->*count), first->at.without_seed().label(), exact_text(point.*count),
+        point.at.without_seed().label()));
+    return;
+  }
+}
+
+}  // namespace
+
+std::string_view PointFindings::status() const {
+  if (error) return "error";
+  return failures.empty() ? "ok" : "failed";
+}
+
+std::string PointFindings::trouble() const {
+  if (error) return error->message;
+  std::string text;
+  for (const std::string& failure : failures) text += (text.empty() ? "" : "\n") + failure;
+  return text;
+}
+
+SweepFindings judge_trials(std::string name, const RankBy& rank_by, std::span<const Trial> trials,
+                           const ResultStore& store, bool whole) {
+  SweepFindings findings{std::move(name), rank_by};
+  SweepJudge judge(findings);
+  for (const Trial& trial : trials) judge.add(trial, store);
+  judge.settle_expectations(whole);
+  judge.settle_measure(whole);
+  warn_if_unequal(findings, &PointFindings::gpus_used, "used");
+  warn_if_unequal(findings, &PointFindings::gpus, "installed");
+  findings.ranking = rank_points(findings.points, rank_by);
+  findings.answer = answer_sentence(findings);
+  return findings;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sim/study/sweep/runner.hpp"
+
+namespace fabricast {
+
+/// What a sweep found at one point. The result itself stays in the store.
+struct PointFindings {
+  PointId at;
+  std::string key;
+  std::optional<Failure> error;
+  std::optional<double> value;  ///< Of `rank_by`.
+  std::optional<double> cost_usd;
+  Cell gpus;
+  Cell gpus_used;
+  std::string bottleneck;
+  std::vector<Verdict> verdicts;
+  std::vector<std::string> failures;  ///< Of expectations, payloads and the baseline.
+
+  /// "ok", "failed" or "error".
+  [[nodiscard]] std::string_view status() const;
+  /// The error, or else the failures, one a line.
+  [[nodiscard]] std::string trouble() const;
+};
+
+/// The points that differ only in their seed.
+struct Standing {
+  PointId at;
+  std::vector<std::size_t> points;
+  double mean = 0;
+  double min = 0;
+  double max = 0;
+  std::optional<double> cost_usd;
+  bool pareto = false;  ///< No other is as good and as cheap, and better in one of the two.
+};
+
+struct SweepFindings {
+  std::string name;
+  RankBy rank_by;
+  std::string measure;  ///< `rank_by` in words.
+  std::vector<PointFindings> points;
+  std::vector<Standing> ranking;  ///< Best first.
+  std::string answer;
+  std::vector<std::string> warnings;
+  std::vector<std::string> failures;    ///< Of no one point.
+  std::vector<std::string> bad_inputs;  ///< Names that only the results could show to be wrong.
+};
+
+/// Reads each result once, tests the expectations and ranks the points. Unless the trials are the
+/// `whole` sweep, an expectation may select no row of them.
+SweepFindings judge_trials(std::string name, const RankBy& rank_by, std::span<const Trial> trials,
+                           const ResultStore& store, bool whole);
+
+}  // namespace fabricast

@@ -1,0 +1,249 @@
+#include "sim/study/sweep/plan.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "models/spec/overrides.hpp"
+
+namespace fabricast {
+namespace {
+
+using spec::Json;
+using spec::Value;
+
+constexpr auto plan_keys = std::to_array<std::string_view>({"designs", "sweep", "rank_by"});
+
+bool changes_the_plan(std::string_view path) {
+  const std::string_view first = spec::trimmed(path.substr(0, path.find_first_of(".[=")));
+  return std::ranges::find(plan_keys, first) != plan_keys.end();
+}
+
+void refuse_nested_plan(const std::string& path, const Value& place) {
+  if (changes_the_plan(path)) place.fail("this is the same for all points; move it to the top");
+}
+
+void put_setting(Json& document, const std::string& path, const Value& value) {
+  at_place(value, [&] { spec::apply_override(document, path, value.json()); });
+}
+
+bool setting_is_among(const Value& setting, const Value& wanted) {
+  if (same_setting(setting, wanted)) return true;
+  return wanted.is_list() && std::ranges::any_of(wanted.items(), [&](const Value& choice) {
+           return same_setting(setting, choice);
+         });
+}
+
+bool name_is_among(const std::string& name, const Value& wanted) {
+  if (!wanted.is_list()) return bare_text(wanted) == name;
+  return std::ranges::any_of(wanted.items(),
+                             [&](const Value& choice) { return bare_text(choice) == name; });
+}
+
+std::string text_in_key_order(const Conditions& members) {
+  std::vector<std::string> texts;
+  for (const auto& [key, value] : members) {
+    texts.push_back(Json(key).dump() +
+                    (value.is_object() ? text_in_key_order(value.members()) : value.json().dump()));
+  }
+  std::ranges::sort(texts);
+  std::string text = "{";
+  for (const std::string& member : texts) text += member + ',';
+  return text + '}';
+}
+
+}  // namespace
+
+std::string PointId::label() const {
+  std::string text = design.value_or("");
+  for (const auto& [path, value] : parameters)
+    text += fmt::format("{}{}={}", text.empty() ? "" : ", ", path, bare_text(value));
+  return text.empty() ? "the scenario" : text;
+}
+
+std::string PointId::identity() const {
+  return design.value_or("") + '\0' + text_in_key_order(parameters);
+}
+
+PointId PointId::without_seed() const {
+  PointId rest = *this;
+  std::erase_if(rest.parameters, [](const auto& one) { return one.first == "simulation.seed"; });
+  return rest;
+}
+
+std::optional<Conditions> PointId::narrow(const Conditions& where) const {
+  Conditions rest;
+  for (const auto& [name, wanted] : where) {
+    const auto swept = std::ranges::find(parameters, name, &Conditions::value_type::first);
+    if (name == "design" && design) {
+      if (!name_is_among(*design, wanted)) return std::nullopt;
+    } else if (swept != parameters.end()) {
+      if (!setting_is_among(swept->second, wanted)) return std::nullopt;
+    } else {
+      rest.emplace_back(name, wanted);
+    }
+  }
+  return rest;
+}
+
+Json parameters_json(const Conditions& parameters) {
+  Json object = Json::object();
+  for (const auto& [path, value] : parameters) object[path] = value.json();
+  return object;
+}
+
+SweepPlan::SweepPlan(ScenarioSource source, std::span<const std::string> assignments) {
+  std::vector<std::string> own;
+  for (const std::string& assignment : assignments)
+    (changes_the_plan(assignment) ? own : assignments_).push_back(assignment);
+  const ScenarioSource unrecorded{source.document, InputFiles(source.folder)};
+  included_ = with_overrides(unrecorded, {}).files;
+  base_ = with_overrides(std::move(source), own);
+  const Value whole = base_.document;
+  designs_ = whole["designs"].members();
+  for (const auto& [name, overrides] : designs_) {
+    if (name.empty()) whole["designs"].fail("a design has no name; give it one");
+    if (!overrides.is_object()) overrides.fail_expecting(R"(overrides, like {"system.nodes": 4})");
+    for (const auto& [path, value] : overrides.members()) refuse_nested_plan(path, value);
+  }
+  for (const auto& [path, values] : whole["sweep"].members()) {
+    refuse_nested_plan(path, values);
+    axes_.push_back(read_axis(path, values));
+  }
+  rank_by_ = read_rank_by(whole["rank_by"]);
+  if (!whole["designs"] && !whole["sweep"] && !whole["rank_by"]) return;
+  Json document = whole.json();
+  for (const std::string_view key : plan_keys) document.erase(std::string(key));
+  base_.document = Value(std::move(document), whole.file());
+}
+
+std::string SweepPlan::name() const {
+  const Value name = source_at({}).document["name"];
+  return name ? name.text() : base_.default_name;
+}
+
+std::vector<std::string> SweepPlan::warnings() const {
+  std::vector<std::string> warnings;
+  for (const std::string& assignment : assignments_) {
+    const std::string path(spec::trimmed(assignment.substr(0, assignment.find('='))));
+    for (const SweepAxis& axis : axes_) {
+      if (!(axis.path + '.').starts_with(path + '.')) continue;
+      warnings.push_back(
+          fmt::format("--set {} replaces every swept value of {}.", path, axis.path));
+    }
+  }
+  return warnings;
+}
+
+std::vector<std::string> SweepPlan::design_names() const {
+  std::vector<std::string> names;
+  for (const auto& design : designs_) names.push_back(design.first);
+  return names;
+}
+
+ScenarioSource SweepPlan::source_at(const PointId& at) const {
+  ScenarioSource source = base_;
+  if (at.design || !at.parameters.empty()) {
+    Json document = base_.document.json();
+    for (const auto& [name, overrides] : designs_) {
+      if (name != at.design) continue;
+      for (const auto& [path, value] : overrides.members()) put_setting(document, path, value);
+    }
+    for (const auto& [path, value] : at.parameters) put_setting(document, path, value);
+    source.document = Value(std::move(document), base_.document.file());
+  }
+  return with_overrides(std::move(source), assignments_);
+}
+
+Point SweepPlan::point_at(const PointId& at) const {
+  const auto scenario = [this, at] {
+    ScenarioSource source = source_at(at);
+    source.files = included_;
+    Json document = source.document.json();
+    document.erase("expect");
+    source.document = Value(std::move(document), base_.document.file());
+    return read_scenario(source);
+  };
+  const Value expect(source_at(at).document["expect"].json(), base_.document.file(), "expect");
+  return {at, scenario, read_expectations(expect)};
+}
+
+std::vector<Point> SweepPlan::points() const {
+  double count = std::max(1.0, static_cast<double>(designs_.size()));
+  for (const SweepAxis& axis : axes_) count *= static_cast<double>(axis.values.size());
+  if (count > most_sweep_points) {
+    base_.document["sweep"].fail(
+        fmt::format("{:.0f} points are more than the limit of {}; sweep fewer values", count,
+                    most_sweep_points));
+  }
+  std::vector<PointId> all;
+  for (const std::string& name : design_names()) all.push_back({name});
+  if (all.empty()) all.emplace_back();
+  for (const SweepAxis& axis : axes_) {
+    for (const PointId& at : std::exchange(all, {})) {
+      for (const Value& value : axis.values)
+        all.emplace_back(at).parameters.emplace_back(axis.path, value);
+    }
+  }
+  std::vector<Point> points;
+  points.reserve(all.size());
+  for (const PointId& at : all) points.push_back(point_at(at));
+  return points;
+}
+
+bool SweepPlan::needs_another_point(const Conditions& where, const PointId& at) const {
+  return std::ranges::any_of(where, [&](const auto& condition) {
+    if (condition.first != "design")
+      return std::ranges::find(axes_, condition.first, &SweepAxis::path) != axes_.end();
+    if (at.design && name_is_among(*at.design, condition.second)) return false;
+    return std::ranges::any_of(designs_, [&](const auto& design) {
+      return name_is_among(design.first, condition.second);
+    });
+  });
+}
+
+Scenario SweepPlan::single(const std::string& design) const {
+  PointId at;
+  if (!design.empty()) {
+    const std::vector<std::string> names = design_names();
+    const Value flag({}, base_.document.file(), "--design");
+    if (names.empty()) flag.fail("the scenario has no `designs`; leave the flag out");
+    at.design = names[spec::choose(Value(design, flag.file(), flag.path()), names, "design")];
+  }
+  ScenarioSource source = source_at(at);
+  if (!is_sweep()) return read_scenario(source);
+
+  const std::vector<Expectation> all = read_expectations(source.document["expect"]);
+  Json kept = Json::array();
+  for (const Expectation& expectation : all) {
+    if (needs_another_point(expectation.where, at)) continue;
+    kept.push_back(expectation.source.json());
+    if (const auto rest = at.narrow(expectation.where); rest && expectation.source["where"])
+      kept.back()["where"] = parameters_json(*rest);
+  }
+  const auto skipped = static_cast<std::int64_t>(all.size() - kept.size());
+  Json document = source.document.json();
+  if (!all.empty()) document["expect"] = std::move(kept);
+  source.document = Value(std::move(document), base_.document.file());
+
+  Scenario scenario = read_scenario(source);
+  scenario.notes.push_back(fmt::format(
+      "This is {}{}; `fabricast sweep` runs every point{}.",
+      at.design ? "the design " + spec::in_quotes(*at.design) : "the base scenario of a sweep",
+      axes_.empty() ? "" : ", without the swept values",
+      at.design || designs_.empty() ? "" : ", and --design picks one design"));
+  if (skipped > 0) {
+    scenario.notes.push_back(
+        fmt::format("Not tested: {} on other points.", counted(skipped, "expectation")));
+  }
+  return scenario;
+}
+
+Scenario load_scenario(const std::filesystem::path& path, std::span<const std::string> assignments,
+                       const std::string& design) {
+  return SweepPlan(read_source(path), assignments).single(design);
+}
+
+}  // namespace fabricast

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/study/scenario.hpp"
+#include "sim/study/sweep/axis.hpp"
+#include "sim/study/sweep/rank_by.hpp"
+
+namespace fabricast {
+
+/// Which point of a sweep: a design, and one value of each axis.
+struct PointId {
+  std::optional<std::string> design;
+  Conditions parameters;
+
+  /// "torus, system.nodes=16"
+  [[nodiscard]] std::string label() const;
+  /// Equal for the same point of two sweeps, whatever the order of their axes.
+  [[nodiscard]] std::string identity() const;
+  [[nodiscard]] PointId without_seed() const;
+  /// What is left of `where` for the rows, or nothing if it names another point.
+  [[nodiscard]] std::optional<Conditions> narrow(const Conditions& where) const;
+};
+
+spec::Json parameters_json(const Conditions& parameters);
+
+/// One simulation of a sweep or a comparison.
+struct Point {
+  PointId at;
+  /// Makes its scenario anew each time, as thousands would fill the memory. That has no `expect`
+  /// and no hash of the sweep's own file, so that editing the rest of the file changes no key.
+  std::function<Scenario()> scenario;
+  std::vector<Expectation> expectations;
+};
+
+/// A scenario file with its `designs`, `sweep` and `rank_by` read.
+class SweepPlan {
+ public:
+  /// An assignment to one of those three keys changes the plan. The others apply to each point,
+  /// after its design and its values.
+  SweepPlan(ScenarioSource source, std::span<const std::string> assignments);
+
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool is_sweep() const { return !designs_.empty() || !axes_.empty(); }
+  [[nodiscard]] const RankBy& rank_by() const { return rank_by_; }
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+  /// Each design times each combination of values, the last axis changing fastest. The plan must
+  /// outlive them.
+  [[nodiscard]] std::vector<Point> points() const;
+  /// One design, or with "" the base scenario, without the swept values.
+  [[nodiscard]] Scenario single(const std::string& design) const;
+
+ private:
+  [[nodiscard]] ScenarioSource source_at(const PointId& at) const;
+  [[nodiscard]] Point point_at(const PointId& at) const;
+  [[nodiscard]] bool needs_another_point(const Conditions& where, const PointId& at) const;
+  [[nodiscard]] std::vector<std::string> design_names() const;
+
+  ScenarioSource base_;
+  InputFiles included_;  ///< The files read so far, less the scenario's own.
+  std::vector<std::string> assignments_;
+  Conditions designs_;
+  std::vector<SweepAxis> axes_;
+  RankBy rank_by_;
+};
+
+}  // namespace fabricast

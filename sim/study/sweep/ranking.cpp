@@ -1,0 +1,154 @@
+#include "sim/study/sweep/ranking.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+
+namespace fabricast {
+namespace {
+
+constexpr double unknown_cost = std::numeric_limits<double>::infinity();
+
+/// Closer than this fraction, two points are called level.
+constexpr double level_within = 0.0005;
+
+Standing standing_of(std::vector<std::size_t> members, std::span<const PointFindings> points) {
+  const PointFindings& first = points[members[0]];
+  Standing standing{first.at.without_seed(), std::move(members), 0, *first.value, *first.value,
+                    first.cost_usd};
+  for (const std::size_t index : standing.points) {
+    standing.mean += *points[index].value;
+    standing.min = std::min(standing.min, *points[index].value);
+    standing.max = std::max(standing.max, *points[index].value);
+  }
+  standing.mean = std::clamp(standing.mean / static_cast<double>(standing.points.size()),
+                             standing.min, standing.max);
+  return standing;
+}
+
+void mark_pareto_front(std::vector<Standing>& ranking) {
+  const Standing* cheapest = nullptr;  // Of those that are at least as good.
+  for (Standing& standing : ranking) {
+    if (!standing.cost_usd) continue;
+    standing.pareto = cheapest == nullptr || *standing.cost_usd < *cheapest->cost_usd ||
+                      (standing.cost_usd == cheapest->cost_usd && standing.mean == cheapest->mean);
+    if (standing.pareto) cheapest = &standing;
+  }
+}
+
+bool are_level(const Standing& a, const Standing& b) {
+  return std::abs(a.mean - b.mean) <= level_within * std::abs(a.mean);
+}
+
+std::string standing_name(const Standing& standing) {
+  if (standing.at.parameters.empty() || !standing.at.design) return standing.at.label();
+  return fmt::format("{} ({})", *standing.at.design, PointId{{}, standing.at.parameters}.label());
+}
+
+std::string level_sentence(const SweepFindings& findings, const std::string& figure) {
+  const std::vector<Standing>& ranking = findings.ranking;
+  const auto end = std::ranges::find_if_not(
+      ranking, [&](const Standing& other) { return are_level(ranking[0], other); });
+  const auto cost = [](const Standing& one) { return one.cost_usd.value_or(unknown_cost); };
+  const auto [cheapest, dearest] = std::ranges::minmax_element(ranking.begin(), end, {}, cost);
+  const std::string who =
+      end - ranking.begin() == 2
+          ? fmt::format("{} and {}", standing_name(ranking[0]), standing_name(ranking[1]))
+          : fmt::format("{} and {} others", standing_name(ranking[0]), end - ranking.begin() - 1);
+  const std::string text = fmt::format("{} are level, with {}", who, figure);
+  if (cost(*cheapest) == cost(*dearest)) return text + '.';
+  return fmt::format("{}; of these, {} costs least.", text, standing_name(*cheapest));
+}
+
+std::string worst_status(const Standing& standing, std::span<const PointFindings> points) {
+  const bool failed = std::ranges::any_of(
+      standing.points, [&](std::size_t index) { return !points[index].failures.empty(); });
+  return failed ? "failed" : "";
+}
+
+}  // namespace
+
+std::vector<Standing> rank_points(std::span<const PointFindings> points, const RankBy& rank_by) {
+  std::map<std::string, std::vector<std::size_t>> groups;
+  for (std::size_t index = 0; index < points.size(); ++index) {
+    if (points[index].value) groups[points[index].at.without_seed().identity()].push_back(index);
+  }
+  std::vector<Standing> ranking;
+  ranking.reserve(groups.size());
+  for (auto& group : groups) ranking.push_back(standing_of(std::move(group.second), points));
+  std::ranges::sort(ranking, [&](const Standing& a, const Standing& b) {
+    if (a.mean != b.mean) return rank_by.better(a.mean, b.mean);
+    return std::pair(a.cost_usd.value_or(unknown_cost), a.points[0]) <
+           std::pair(b.cost_usd.value_or(unknown_cost), b.points[0]);
+  });
+  mark_pareto_front(ranking);
+  return ranking;
+}
+
+std::string relative_text(double value, double reference) {
+  if (reference == 0) return "";
+  return fmt::format("{:+.1f}%", 100 * (value - reference) / std::abs(reference));
+}
+
+std::string answer_sentence(const SweepFindings& findings) {
+  if (findings.ranking.empty()) return "No point could be ranked.";
+  const Standing& best = findings.ranking[0];
+  const std::string& metric = findings.rank_by.metric;
+  const std::string figure =
+      fmt::format("{} for {}", metric_text(metric, best.mean), findings.measure);
+  if (findings.ranking.size() == 1)
+    return fmt::format("Only {} is ranked, with {}.", standing_name(best), figure);
+  const Standing& second = findings.ranking[1];
+  if (are_level(best, second)) return level_sentence(findings, figure);
+  const std::string change = relative_text(second.mean, best.mean);
+  const bool overlap = best.min <= second.max && second.min <= best.max;
+  return fmt::format("{} is best, with {}; next is {}, with {}{}{}.", standing_name(best), figure,
+                     standing_name(second), metric_text(metric, second.mean),
+                     change.empty() ? "" : " (" + change + ')',
+                     overlap ? ", and their ranges over the seeds overlap" : "");
+}
+
+RankingTable ranking_table(const SweepFindings& findings, std::size_t most_rows) {
+  const std::span shown =
+      std::span(findings.ranking).first(std::min(most_rows, findings.ranking.size()));
+  RankingTable table{std::vector<std::vector<std::string>>(shown.size() + 1)};
+  const auto add_column = [&](const std::string& heading, bool numeric,
+                              const std::function<std::string(const Standing&)>& text) {
+    if (std::ranges::all_of(shown, [&](const Standing& one) { return text(one).empty(); })) return;
+    table.numeric.push_back(numeric);
+    table.lines[0].push_back(heading);
+    for (std::size_t row = 0; row < shown.size(); ++row)
+      table.lines[row + 1].push_back(text(shown[row]));
+  };
+  if (shown.empty()) return {};
+  const std::string& metric = findings.rank_by.metric;
+  add_column("rank", true, [&](auto& one) { return std::to_string(&one - shown.data() + 1); });
+  add_column("design", false, [](auto& one) { return one.at.design.value_or(""); });
+  for (std::size_t axis = 0; axis < shown[0].at.parameters.size(); ++axis) {
+    add_column(shown[0].at.parameters[axis].first, false,
+               [&](auto& one) { return bare_text(one.at.parameters[axis].second); });
+  }
+  add_column(metric.starts_with(whole_run_prefix) ? metric.substr(whole_run_prefix.size()) : metric,
+             true, [&](auto& one) { return metric_text(metric, one.mean); });
+  add_column("against best", true, [&](auto& one) {
+    return &one == shown.data() ? "" : relative_text(one.mean, shown[0].mean);
+  });
+  add_column("over seeds", false, [&](auto& one) {
+    if (one.points.size() == 1) return std::string();
+    return fmt::format("{} to {} ({})", metric_text(metric, one.min), metric_text(metric, one.max),
+                       one.points.size());
+  });
+  if (std::ranges::any_of(shown, [](const Standing& one) { return one.cost_usd > 0.0; })) {
+    add_column("cost", true, [](auto& one) {
+      return one.cost_usd ? metric_text("cost_usd", *one.cost_usd) : "";
+    });
+    add_column("Pareto", false, [](auto& one) { return one.pareto ? "yes" : ""; });
+  }
+  add_column("status", false, [&](auto& one) { return worst_status(one, findings.points); });
+  return table;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sim/study/sweep/findings.hpp"
+
+namespace fabricast {
+
+/// Best first, by the mean over seeds. Of equals the cheaper leads, and then the earlier.
+std::vector<Standing> rank_points(std::span<const PointFindings> points, const RankBy& rank_by);
+
+/// Which is best, and by how much.
+std::string answer_sentence(const SweepFindings& findings);
+
+/// The ranking as a table for people, with its headings. It leaves out columns that say nothing.
+struct RankingTable {
+  std::vector<std::vector<std::string>> lines;
+  std::vector<bool> numeric;  ///< For each column.
+};
+
+RankingTable ranking_table(const SweepFindings& findings, std::size_t most_rows);
+
+/// "+12.3%": how much larger `value` is than `reference`.
+std::string relative_text(double value, double reference);
+
+}  // namespace fabricast

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sim/study/sweep/store.hpp"
+
+namespace fabricast {
+
+/// A point on its way through a sweep.
+struct Trial {
+  Point point;
+  std::string key;  ///< Of all that decides its result. Empty if it could not be checked.
+  std::optional<Failure> failure;
+};
+
+/// Hears how many of how many points are through.
+using SweepProgress = std::function<void(std::size_t, std::size_t)>;
+
+/// Builds each point without simulating it, which gives its key. Bad input in any of them is an
+/// InputError that names the first. A point that crashes or passes a limit gets a failure.
+std::vector<Trial> check_points(std::vector<Point> points, const WorkerOptions& options,
+                                const SweepProgress& progress);
+
+/// The trials that have neither a result nor a failure.
+std::vector<Trial*> pending_trials(std::span<Trial> trials, const ResultStore& store);
+
+/// Simulates each key once, and saves each result as it comes.
+void run_trials(std::span<Trial* const> trials, ResultStore& store, const WorkerOptions& options,
+                const SweepProgress& progress);
+
+/// Takes results and failures from folders that other processes wrote. A trial that is in none
+/// fails with `if_missing`.
+void collect_trials(std::span<Trial* const> trials, std::span<const SweepFolder> folders,
+                    ResultStore& store, const std::string& if_missing);
+
+}  // namespace fabricast

@@ -1,0 +1,138 @@
+#include "sim/study/sweep/slurm.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <thread>
+
+#include "models/spec/error.hpp"
+#include "models/spec/files.hpp"
+#include "models/spec/names.hpp"
+
+namespace fabricast {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A controller serves a whole site, so a long job is asked about seldom.
+constexpr auto first_pause = 200ms;
+constexpr auto longest_pause = 30'000ms;
+constexpr int most_unanswered = 20;
+
+/// Inside single quotes a shell reads nothing but the closing one.
+std::string shell_word(std::string_view word) {
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return quoted + '\'';
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
+}
+
+struct ToolReply {
+  int exit_code = -1;
+  std::string output;  ///< Of both streams.
+};
+
+ToolReply run_tool(const std::string& line) {
+  ToolReply reply;
+  std::FILE* pipe = popen((line + " 2>&1 </dev/null").c_str(), "re");
+  if (pipe == nullptr) return reply;
+  for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe))
+    reply.output += static_cast<char>(c);
+  const int status = pclose(pipe);
+  if (WIFEXITED(status)) reply.exit_code = WEXITSTATUS(status);
+  return reply;
+}
+
+std::string on_one_line(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return std::string(spec::trimmed(text));
+}
+
+/// The digits of the first line that is "ID" or "ID;CLUSTER". Other lines are warnings.
+std::string job_id_in(std::string_view output) {
+  while (!output.empty()) {
+    const std::string_view line = output.substr(0, output.find('\n'));
+    const std::string_view id = line.substr(0, line.find(';'));
+    if (!id.empty() && id.find_first_not_of("0123456789") == std::string_view::npos)
+      return std::string(id);
+    output.remove_prefix(std::min(line.size() + 1, output.size()));
+  }
+  return "";
+}
+
+/// In Slurm's file names a percent sign starts a pattern, and a backslash turns patterns off.
+std::string log_pattern(const std::filesystem::path& folder) {
+  std::string pattern;
+  for (const char c : std::filesystem::absolute(folder).string()) {
+    if (c == '\\') {
+      throw InputError(
+          fmt::format("{}: Slurm cannot log to a path with a backslash; choose another folder",
+                      folder.string()));
+    }
+    pattern.append(c == '%' ? 2 : 1, c);
+  }
+  return pattern + "/task-%a.log";
+}
+
+}  // namespace
+
+std::string submit_to_slurm(const SlurmArray& array) {
+  std::error_code ignored;  // Opening the script reports it.
+  std::filesystem::create_directories(array.folder, ignored);
+  const std::filesystem::path path = std::filesystem::absolute(array.folder) / "job.sh";
+  spec::OutputFile script(path);
+  script.write(
+      fmt::format("#!/bin/sh\ncd {} || exit 2\nexec {} --shard \"$SLURM_ARRAY_TASK_ID/{}\"\n",
+                  shell_word(std::filesystem::current_path().string()), shell_line(array.command),
+                  array.tasks));
+  script.commit();
+  std::vector<std::string> words{"sbatch",
+                                 "--parsable",
+                                 "--job-name=fabricast",
+                                 fmt::format("--array=1-{}", array.tasks),
+                                 fmt::format("--cpus-per-task={}", array.cores_per_task),
+                                 "--output=" + log_pattern(array.folder)};
+  words.insert(words.end(), array.options.begin(), array.options.end());
+  words.push_back(path.string());
+  const ToolReply reply = run_tool(shell_line(words));
+  if (reply.exit_code == 127)
+    throw InputError("--launcher slurm: there is no sbatch here; run this on a login node");
+  std::string job = job_id_in(reply.output);
+  if (reply.exit_code == 0 && !job.empty()) return job;
+  throw InputError(fmt::format("--launcher slurm: no job was submitted: {}; check --sbatch",
+                               on_one_line(reply.output)));
+}
+
+void wait_for_slurm(const std::string& job, const std::function<void()>& meanwhile) {
+  // The user's own defaults for squeue could hide the job.
+  const std::string query = fmt::format(
+      "env -u SQUEUE_STATES -u SQUEUE_PARTITION -u SQUEUE_NAMES -u SQUEUE_ACCOUNT -u SQUEUE_USERS "
+      "-u SQUEUE_QOS squeue --noheader --format=task=%i --jobs={}",
+      job);
+  int unanswered = 0;
+  for (auto pause = first_pause;; pause = std::min(pause * 5 / 4, longest_pause)) {
+    std::this_thread::sleep_for(pause);
+    meanwhile();
+    const ToolReply reply = run_tool(query);
+    const auto says = [&](const char* words) {
+      return reply.output.find(words) != std::string::npos;
+    };
+    // The controller forgets a job some minutes after its end.
+    if (reply.exit_code == 0 ? !says("task=") : says("Invalid job id")) return;
+    unanswered = reply.exit_code == 0 ? 0 : unanswered + 1;
+    if (unanswered < most_unanswered) continue;
+    throw SimulationError(
+        fmt::format("squeue does not answer for job {}: {}; once it has ended, run this again", job,
+                    on_one_line(reply.output)));
+  }
+}
+
+}  // namespace fabricast

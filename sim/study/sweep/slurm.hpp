@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace fabricast {
+
+/// A job array whose task I of N runs `command --shard I/N` in the present folder.
+struct SlurmArray {
+  std::vector<std::string> command;
+  std::size_t tasks = 1;
+  std::size_t cores_per_task = 1;
+  std::filesystem::path folder;      ///< For the script and the logs.
+  std::vector<std::string> options;  ///< The user's own, for sbatch.
+};
+
+/// Returns the job's id.
+std::string submit_to_slurm(const SlurmArray& array);
+
+/// Returns when no task of the job is left in the queue, calling `meanwhile` now and then.
+void wait_for_slurm(const std::string& job, const std::function<void()>& meanwhile);
+
+}  // namespace fabricast

@@ -1,0 +1,204 @@
+#include "sim/study/sweep/workers.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <list>
+#include <system_error>
+#include <vector>
+
+#include "models/spec/error.hpp"
+#include "models/spec/quantity_text.hpp"
+
+namespace fabricast {
+namespace {
+
+using HostClock = std::chrono::steady_clock;
+
+constexpr int watch_interval_ms = 20;
+
+// A worker's last byte says what the bytes before it are.
+constexpr char ends_answer = 'A';
+constexpr char ends_bad_input = 'B';
+constexpr char ends_unfinished = 'U';
+
+std::string marked_reply(const std::function<std::string()>& task) {
+  try {
+    return task() + ends_answer;
+  } catch (const InputError& error) {
+    return std::string(error.what()) + ends_bad_input;
+  } catch (const SimulationError& error) {
+    return std::string(error.what()) + ends_unfinished;
+  } catch (const std::bad_alloc&) {
+    return std::string("out of memory; use fewer --jobs, or a smaller system") + ends_unfinished;
+  } catch (const std::exception& error) {
+    return fmt::format("internal error: {}; please report it with the scenario{}", error.what(),
+                       ends_unfinished);
+  }
+}
+
+[[noreturn]] void live_as_worker(pid_t parent, int pipe,
+                                 const std::function<std::string()>& task) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);  // It died before the line above.
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  const std::string reply = marked_reply(task);
+  for (std::string_view rest = reply; !rest.empty();) {
+    const ssize_t written = write(pipe, rest.data(), rest.size());
+    if (written < 0 && errno != EINTR) _exit(1);
+    if (written > 0) rest.remove_prefix(written);
+  }
+  _exit(0);  // The parent's buffers and files are not this process's to close.
+}
+
+class WorkerProcess {
+ public:
+  WorkerProcess(std::size_t index, const WorkerOptions& options,
+                const std::function<std::string()>& task)
+      : index_(index), options_(options) {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
+    const pid_t parent = getpid();
+    pid_ = fork();
+    if (pid_ == 0) live_as_worker(parent, ends[1], task);
+    const int error = errno;
+    close(ends[1]);
+    pipe_ = ends[0];
+    if (pid_ > 0) return;
+    close(pipe_);
+    throw std::system_error(error, std::generic_category());
+  }
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess() {
+    close(pipe_);
+    if (pid_ <= 0) return;
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+
+  [[nodiscard]] std::size_t index() const { return index_; }
+  [[nodiscard]] int pipe() const { return pipe_; }
+
+  /// False at the end of its output.
+  bool read_some() {
+    std::array<char, 1 << 16> block;
+    const ssize_t count = read(pipe_, block.data(), block.size());
+    if (count > 0) output_.append(block.data(), count);
+    return count > 0 || (count < 0 && errno == EINTR);
+  }
+
+  void enforce_limits() {
+    // One that has begun to answer has finished, and may only be waiting for this process.
+    if (!output_.empty() || !stopped_for_.empty()) return;
+    const std::chrono::duration<double> taken = HostClock::now() - start_;
+    if (options_.time_limit && seconds(taken.count()) > *options_.time_limit) {
+      stopped_for_ = fmt::format("it passed the time limit of {}; raise --time-limit",
+                                 spec::to_text(*options_.time_limit));
+    }
+    if (options_.memory_limit) hold_to_memory_limit(resident());
+    if (!stopped_for_.empty()) kill(pid_, SIGKILL);
+  }
+
+  WorkerReply finish() {
+    int status = 0;
+    rusage usage{};
+    while (wait4(pid_, &status, 0, &usage) < 0 && errno == EINTR) {
+    }
+    pid_ = 0;
+    // A peak may fall between two looks.
+    if (options_.memory_limit) hold_to_memory_limit(kibibytes(usage.ru_maxrss));
+    if (!stopped_for_.empty()) return {.failure = Failure{stopped_for_}};
+    if (status != 0 || output_.empty()) return {.failure = Failure{crash_text(status)}};
+    const char mark = output_.back();
+    output_.pop_back();
+    if (mark == ends_answer) return {std::move(output_)};
+    return {.failure = Failure{output_, mark == ends_bad_input}};
+  }
+
+ private:
+  static std::string crash_text(int status) {
+    if (!WIFSIGNALED(status))
+      return fmt::format("its process exited with code {} and no result", WEXITSTATUS(status));
+    return fmt::format("its process died of signal {} ({}); {}", WTERMSIG(status),
+                       strsignal(WTERMSIG(status)),
+                       WTERMSIG(status) == SIGKILL ? "if memory ran out, use fewer --jobs"
+                                                   : "please report it with the scenario");
+  }
+
+  [[nodiscard]] Bytes resident() const {
+    std::int64_t mapped_pages = 0;
+    std::int64_t resident_pages = 0;
+    std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped_pages >> resident_pages;
+    return Bytes(resident_pages * sysconf(_SC_PAGESIZE));
+  }
+
+  void hold_to_memory_limit(Bytes used) {
+    if (used <= *options_.memory_limit || !stopped_for_.empty()) return;
+    stopped_for_ = fmt::format("it passed the memory limit of {}; raise --memory-limit",
+                               spec::to_text(*options_.memory_limit));
+  }
+
+  std::size_t index_;
+  const WorkerOptions& options_;
+  HostClock::time_point start_ = HostClock::now();
+  pid_t pid_ = 0;
+  int pipe_ = -1;
+  std::string output_;
+  std::string stopped_for_;
+};
+
+void attend_to_workers(std::list<WorkerProcess>& workers,
+                       const std::function<void(std::size_t, WorkerReply)>& done) {
+  std::vector<pollfd> pipes;
+  pipes.reserve(workers.size());
+  for (const WorkerProcess& worker : workers) pipes.push_back({worker.pipe(), POLLIN, 0});
+  poll(pipes.data(), pipes.size(), watch_interval_ms);
+  auto worker = workers.begin();
+  for (const pollfd& pipe : pipes) {
+    if (pipe.revents == 0 || worker->read_some()) {
+      (worker++)->enforce_limits();
+    } else {
+      done(worker->index(), worker->finish());
+      worker = workers.erase(worker);
+    }
+  }
+}
+
+}  // namespace
+
+std::size_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void run_in_workers(std::size_t count, const WorkerOptions& options,
+                    const std::function<std::string(std::size_t)>& task,
+                    const std::function<void(std::size_t, WorkerReply)>& done) {
+  std::signal(SIGCHLD, SIG_DFL);  // If the caller ignored it, exit statuses would be lost.
+  std::list<WorkerProcess> workers;
+  for (std::size_t next = 0; next < count || !workers.empty();) {
+    try {
+      for (; next < count && workers.size() < options.jobs; ++next)
+        workers.emplace_back(next, options, [&] { return task(next); });
+    } catch (const std::system_error& error) {
+      // Short of processes or files, it tries again as workers end.
+      if (workers.empty())
+        throw SimulationError(fmt::format("cannot start a worker process: {}", error.what()));
+    }
+    attend_to_workers(workers, done);
+  }
+}
+
+}  // namespace fabricast
