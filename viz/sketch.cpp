@@ -16,7 +16,8 @@ constexpr std::size_t counter_kinds_shown = 10;
 
 std::string without_numbers(std::string_view name) {
   std::string kind(name);
-  std::erase_if(kind, [](char letter) { return letter == '#' || (letter >= '0' && letter <= '9'); });
+  std::erase_if(kind,
+                [](char letter) { return letter == '#' || (letter >= '0' && letter <= '9'); });
   return kind;
 }
 
@@ -149,8 +150,10 @@ spec::Json Sketch::counters_json() const {
   kinds.resize(std::min(kinds.size(), counter_kinds_shown));
   spec::Json list = spec::Json::array();
   for (const auto& [kind, values] : kinds) {
-    list.push_back(
-        {{"name", kind->name}, {"unit", kind->unit}, {"members", kind->members}, {"means", values}});
+    list.push_back({{"name", kind->name},
+                    {"unit", kind->unit},
+                    {"members", kind->members},
+                    {"means", values}});
   }
   return list;
 }

@@ -11,9 +11,10 @@
 
 namespace fabricast::viz {
 
-/// A timeline at the resolution of a page, whose size does not grow with the run. Tracks or counters
-/// whose names differ only in their numbers are of one kind. It keeps the first few tracks of each
-/// kind, with slices merged where they could not be told apart, and each kind of counter's mean.
+/// A timeline at the resolution of a page, whose size does not grow with the run. Tracks or
+/// counters whose names differ only in their numbers are of one kind. It keeps the first few tracks
+/// of each kind, with slices merged where they could not be told apart, and each kind of counter's
+/// mean.
 class Sketch {
  public:
   /// Tracks are numbered from 0 in the order of these calls, and so are counters.

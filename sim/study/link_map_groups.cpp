@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <map>
 #include <numeric>
 
 namespace fabricast {
@@ -80,6 +81,20 @@ std::string peer_name(const Machine& machine, DeviceId device) {
   return node == no_node ? machine.name(device) : fmt::format("node{}", node);
 }
 
+/// Where names tell roles apart, a leaf without hosts stays beside the other leaves.
+void level_namesakes(const Machine& machine, std::vector<int>& tier_of) {
+  std::map<std::string, int> lowest;
+  std::vector<const int*> tiers;
+  for (DeviceId i = 0; i < std::ssize(tier_of); ++i) {
+    const std::string name = machine.name(machine.first_network_switch() + i);
+    int& tier = lowest.try_emplace(std::string(name_stem(name)), tier_of[i]).first->second;
+    tier = std::min(tier, tier_of[i]);
+    tiers.push_back(&tier);
+  }
+  if (lowest.size() < 2) return;
+  std::ranges::transform(tiers, tier_of.begin(), [](const int* tier) { return *tier; });
+}
+
 std::string_view kind_text(DeviceKind kind) {
   for (const auto& [name, value] : device_kind_names) {
     if (value == kind) return name;
@@ -126,6 +141,7 @@ void NetworkShape::find_tiers() {
       reach(link.b, link.a);
     }
   }
+  level_namesakes(machine_, tier_of);
   tiers_.resize(most_tiers);
   for (DeviceId i = 0; i < std::ssize(tier_of); ++i) tiers_[tier_of[i]].push_back(first + i);
 }
@@ -176,7 +192,12 @@ void NetworkShape::group_tiers(Grouping& grouping, int width) const {
 void NetworkShape::group_ring(Grouping& grouping, int width) const {
   grouping.layout = "ring";
   int share = share_of(peers_.size(), width);
-  if (const int clique = clique_size(); share > 1) share = share_of(share, clique) * clique;
+  const int clique = clique_size();
+  if (share > 1 && peers_.size() / clique >= fewest_in_a_ring) {
+    share = share_of(share, clique) * clique;
+  } else {
+    while (share < clique && clique % share != 0) ++share;  // A few large groups are split evenly.
+  }
   add_devices(grouping, kind_text(machine_.model(peers_[0]).kind), peers_, share,
               [&](int id) { return peer_name(machine_, id); });
 }

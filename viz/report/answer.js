@@ -40,21 +40,20 @@ function flowAnswer({ rows, row_count, time_us }) {
 
 /** @param {Result} result */
 function stepAnswer({ rows, time_us }) {
-  const totals = groupedBy(rows, (row) => row.name).map(([name, same]) =>
-    ({ name, us: sum(same.map((row) => row.exposed_us ?? row.time_us)) }));
-  const longest = highest(totals, ({ us }) => us);
-  return `The steps take ${timeText(time_us)}, and “${longest.name}” holds them up longest.`;
+  const waited = (/** @type {Row} */ row) => row.exposed_us ?? row.time_us;
+  const longest = highest(rows, waited);
+  return `The steps take ${timeText(time_us)}; the longest wait, ${timeText(waited(longest))}, ` +
+    `is for “${longest.name}”.`;
 }
 
 /** @param {Result} result */
-function sharingAnswer({ rows, time_us }) {
-  const count = counted(distinct(rows.map((row) => row.workload)).length, "workload");
-  const worst = highest(rows, (row) => row.slowdown ?? 0);
-  const start = `Run together, the ${count} end at ${timeText(time_us)}`;
-  if (!isNumber(worst.slowdown)) return `${start}.`;
-  if (worst.slowdown < 1.005) return `${start}, and none is slower than alone.`;
-  return `${start}; “${worst.workload}” suffers most, and takes up to ` +
-    `${valueText("slowdown", worst.slowdown)} as long as alone.`;
+function sharingAnswer({ workloads = [], time_us }) {
+  const { name, slowdown } = highest(workloads, (workload) => workload.slowdown ?? 0);
+  const start = `Run together, the ${workloads.length} workloads end at ${timeText(time_us)}`;
+  if (!isNumber(slowdown)) return `${start}.`;
+  if (slowdown < 1.005) return `${start}, and none is slower than alone.`;
+  return `${start}; “${name}” suffers most, and takes ${valueText("slowdown", slowdown)} as long ` +
+    "as alone.";
 }
 
 /** @param {Result} result */
@@ -62,7 +61,7 @@ function resultAnswer(result) {
   const { rows } = result;
   const plain = `The run takes ${timeText(result.time_us)}.`;
   if (rows.length === 0) return plain;
-  if (distinct(rows.map((row) => row.workload)).length > 1) return sharingAnswer(result);
+  if ((result.workloads ?? []).length > 1) return sharingAnswer(result);
   if (rows.every(isStep)) return stepAnswer(result);
   if (rows.every(isFlow)) return flowAnswer(result);
   if (rows.every(isGemm)) {

@@ -143,7 +143,9 @@ function curveFigure({ title, x, y, style, pointsOf }, sources) {
     const points = groupedBy(measured, (point) => `${point.x} ${point.y}`).map(([, [one]]) => one);
     series.push({ name: "measured", colour: INK, style: "measured", points });
   }
-  return series.length > 0 && figure(title, chart(x, y, series));
+  // A lone line has no legend to say whose it is.
+  const whose = series.length === 1 && sources.length > 1 ? `: ${series[0].name}` : "";
+  return series.length > 0 && figure(title + whose, chart(x, y, series));
 }
 
 /** @param {RowSource[]} sources */

@@ -9,6 +9,7 @@ const FIELD_LABELS = new Map([
   ["algbw_GBps", "algorithm bandwidth"],
   ["busbw_GBps", "bus bandwidth"],
   ["tflops", "throughput"],
+  ["mean_us", "each round"],
   ["verified", "payload"],
   ["pareto", "Pareto front"],
 ]);
@@ -86,7 +87,7 @@ function valueText(field, value) {
 function fieldLabel(field) {
   if (field.startsWith("measured_")) return `measured ${fieldLabel(field.slice(9))}`;
   return FIELD_LABELS.get(field) ??
-    field.replace(/_(us|ns|GBps|percent|usd|W)$/, "").replace(/_/g, " ");
+    field.replace(/^system\.|_(us|ns|GBps|percent|usd|W)$/g, "").replace(/_/g, " ");
 }
 
 /** @param {string} text */

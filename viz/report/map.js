@@ -8,8 +8,11 @@ const LETTER_WIDTH = 5.6;
 
 /** @param {string} kind */
 const kindNoun = (kind) => KIND_NOUNS.get(kind) ?? kind;
-/** @param {string} name */
-const nameStem = (name) => name.replace(/\d+(–\d+)?$/, "");
+/**
+ * "leaf", of "plane1.leaf0–7".
+ * @param {string} name
+ */
+const nameStem = (name) => name.split("–")[0].replace(/^.*\.|\d+$/g, "");
 
 /**
  * @param {string} ends
@@ -21,15 +24,17 @@ function edgeStory(ends, [, , cables, peak, mean]) {
 }
 
 /**
- * Whole names if all of a row's fit, else their numbers, else their first numbers, else nothing.
+ * Whole names if all of a row's fit, else their numbers, else their first numbers, else a stub.
  * @param {string[]} names
  * @param {number} width
  */
 function fittingNames(names, width) {
-  const numbers = names.map((name) => name.slice(nameStem(name).length));
+  const numbers = names.map((name) => name.replace(/[^\d.–]/g, ""));
   const firsts = numbers.map((range) => range.split("–")[0]);
-  return [names, numbers, firsts].find((texts) =>
-    texts.every((text) => text.length * LETTER_WIDTH <= width - 2)) ?? names.map(() => "");
+  const room = Math.floor((width - 2) / LETTER_WIDTH);
+  const fits = (/** @type {string} */ text) => text !== "" && text.length <= room;
+  return [names, numbers, firsts].find((texts) => texts.every(fits)) ??
+    names.map((name) => (room > 4 ? clipped(name, room) : ""));
 }
 
 /**

@@ -47,23 +47,22 @@ function expectationSection({ expectations = [] }) {
   ], expectations));
 }
 
-/** @param {Row[]} rows */
-function slowdownFigure(rows) {
-  const bars = groupedBy(rows, (row) => row.workload ?? "").flatMap(([label, own], index) => {
-    const value = highest(own, (row) => row.slowdown ?? 0).slowdown;
-    return isNumber(value) ? [{ label, text: valueText("slowdown", value),
-      parts: [{ value, colour: seriesColour(index) }] }] : [];
-  });
-  return bars.length > 0 && figure("Time against running alone", barList(bars.slice(0, 32)),
-    "Of each workload's row that suffers most.");
+/** @param {Result} result */
+function slowdownFigure({ workloads = [] }) {
+  const bars = workloads.flatMap(({ name, time_us, slowdown }, index) => isNumber(slowdown)
+    ? [{ label: name, detail: timeText(time_us), text: valueText("slowdown", slowdown),
+      parts: [{ value: slowdown, colour: seriesColour(index) }] }]
+    : []).sort((a, b) => b.parts[0].value - a.parts[0].value);
+  return bars.length > 1 && figure("Time against running alone", barList(bars.slice(0, MOST_BARS)),
+    bars.length > MOST_BARS && `These ${MOST_BARS} of ${bars.length} suffer most.`);
 }
 
 /** @param {Result} result */
-function performanceSection({ rows }) {
-  const sources = groupedBy(rows, (row) => row.workload ?? "simulated")
-    .map(([name, own], index) => ({ name, colour: seriesColour(index), rows: own }));
-  return section("Performance", slowdownFigure(rows),
-    curveFigures(sources.slice(0, SERIES_COLOURS.length)), stepsFigure(rows));
+function performanceSection(result) {
+  const sources = groupedBy(result.rows, (row) => row.workload ?? "simulated")
+    .map(([name, rows], index) => ({ name, colour: seriesColour(index), rows }));
+  return section("Performance", slowdownFigure(result),
+    curveFigures(sources.slice(0, SERIES_COLOURS.length)), stepsFigure(result.rows));
 }
 
 /** @param {Result} result */

@@ -164,13 +164,14 @@ function sweepPage(sweep) {
   const { entries, designs, paths } = study;
   const troubled = sweep.points.filter(({ status }) => status !== "ok");
   const total = counted(sweep.points.length, "run");
+  const trouble = troubled.length > 0 ? [`${troubled.length} of ${total} did not pass.`] : [];
   const explained = entries.filter(({ result }) => result?.critical_path)
     .slice(0, MOST_ENTRIES_DRAWN);
   return [
-    pageHead(sweep.name, sweep.description,
+    pageHead(sweep.name, undefined,
       `${designs.length > 1 ? `${counted(designs.length, "design")} in ` : ""}${total}`),
     answerBox(sweep.answer || "No run could be ranked."),
-    textList(troubled.length > 0 ? [`${troubled.length} of ${total} did not pass.`] : [], "alarms"),
+    textList([...trouble, ...sweep.failures ?? []], "alarms"),
     textList(sweep.warnings ?? [], "warnings"),
     section("Ranking", rankingFigure(study), costFigure(study), rankingTable(study)),
     section("Runs that did not pass", troubleTable(troubled)),

@@ -3,7 +3,6 @@
 /** @typedef {{start: number, end: number, name: string, colour: string, story: string}} LaneSpan */
 
 const MOST_STEP_LANES = 40;
-const MOST_SPANS_IN_A_LANE = 1000;
 
 /**
  * Times are in microseconds.
@@ -42,20 +41,28 @@ function lanes(rows, end) {
 /** @param {Row[]} rows */
 function stepsFigure(rows) {
   const steps = rows.filter(isStep);
-  const endOf = (/** @type {Row} */ step) => step.start_us + step.time_us;
+  // A repeated step has its first start, and the sum and the mean of its times.
+  const lengthOf = (/** @type {Row} */ step) => step.mean_us ?? step.time_us;
+  const endOf = (/** @type {Row} */ step) => step.start_us + lengthOf(step);
   const end = steps.length > 0 ? endOf(highest(steps, endOf)) : 0;
   if (end <= 0) return null;
-  const named = groupedBy(steps, (step) => [step.workload, step.name].filter(Boolean).join(": "));
-  const whole = named.length <= MOST_STEP_LANES &&
-    named.every(([, same]) => same.length <= MOST_SPANS_IN_A_LANE);
-  const drawn = lanes(named.slice(0, MOST_STEP_LANES).map(([name, same], index) =>
-    [name, spanLane(same.slice(0, MOST_SPANS_IN_A_LANE).map((step) => ({
-      start: step.start_us, end: endOf(step), name: timeText(step.time_us),
-      colour: seriesColour(index),
-      story: `${name}: ${timeText(step.time_us)} from ${timeText(step.start_us)}` +
-        (isNumber(step.exposed_us) ? `, ${timeText(step.exposed_us)} exposed` : ""),
-    })), end)]), end);
-  return wide(figure("Steps", drawn, !whole && "Only the first steps are drawn."));
+  const kinds = distinct(steps.map((step) => step.kind ?? "step"));
+  const drawn = lanes(steps.slice(0, MOST_STEP_LANES).map((step) => {
+    const name = [step.workload, step.name].filter(Boolean).join(": ");
+    const length = timeText(lengthOf(step));
+    return [name, spanLane([{
+      start: step.start_us, end: endOf(step), name: length,
+      colour: seriesColour(kinds.indexOf(step.kind ?? "step")),
+      story: `${name}: ${length} from ${timeText(step.start_us)}`,
+    }], end)];
+  }), end);
+  const caption = [
+    steps.some((step) => lengthOf(step) < step.time_us) &&
+      "Each step is drawn from its first start, at its mean length over the rounds.",
+    steps.length > MOST_STEP_LANES && `These are the first ${MOST_STEP_LANES} of ${steps.length}.`,
+  ].filter(Boolean).join(" ");
+  return wide(figure("Steps",
+    [drawn, legend(kinds.map((kind, index) => [kind, seriesColour(index)]))], caption));
 }
 
 /**

@@ -26,6 +26,7 @@
  * @property {MapView[]} [map]
  * @property {Record<string, number | null>} [system]
  * @property {{source: string, median_error_percent?: number, fitted?: boolean}} [measured]
+ * @property {{name: string, time_us: number, slowdown: ?number}[]} [workloads]
  * @property {PathPart[]} [critical_path]
  * @property {Upgrade[]} [upgrades]
  * @property {Row[]} [expectations]
@@ -73,10 +74,10 @@
 /**
  * @typedef {object} Sweep
  * @property {string} name
- * @property {string} [description]
  * @property {{metric: string, where?: Row, goal?: string}} [rank_by]
  * @property {string} [answer]
  * @property {string[]} [warnings]
+ * @property {string[]} [failures] Those of no single point.
  * @property {SweepPoint[]} points
  * @property {Ranked[]} [ranking] The best first.
  */

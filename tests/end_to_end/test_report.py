@@ -1,0 +1,230 @@
+"""The report, as a file and as a reader sees it."""
+
+import json
+import re
+
+from browser import Browser
+from support import Case, ask, collective, command, ideal, output, run, scenario
+
+HOSTILE = "</script><!--<img src=x onerror=window.hit=1>\"'&amp; /*data*/ $& ${1} \u2028."
+DATA = re.compile(r'(?<=type="application/json">).*?(?=</script>)', re.DOTALL)
+
+DGX = {"node": "dgx-h100", "nodes": 2}
+ALLREDUCE = scenario(DGX, collective("allreduce", ["8 B", "2 KiB", "1 MiB"]), payload="none")
+
+
+def flows(*sizes):
+    """Each flow has a cable to itself, on which a byte takes a nanosecond."""
+    listed = [{"from": 2 * i, "to": 2 * i + 1, "size": size} for i, size in enumerate(sizes)]
+    return scenario(ideal(2 * len(sizes), latency="0 us"), {"kind": "flows", "flows": listed})
+
+
+def sharing(long, short):
+    """Two workloads on one cable, which halves the speed of the shorter one throughout."""
+    def one_flow(size):
+        return {"kind": "flows", "flows": [{"from": 0, "to": 1, "size": size}],
+                "placement": ["node0", "node1"]}
+    return {"system": ideal(2, latency="0 us"),
+            "workloads": {long: one_flow("4 MB"), short: one_flow("1 MB")}}
+
+
+def designs(slow="slow", fast="fast"):
+    """Two designs, each with two speeds of link."""
+    return {**scenario({"node": "cpu-server", "nodes": 8},
+                       collective("alltoall", ["1 KiB", "1 MiB"], "mpi"), payload="none"),
+            "designs": {name: {"system.network": {"topology": "leaf-spine", "hosts_per_leaf": 4,
+                                                  "spines": spines}}
+                        for name, spines in [(slow, 1), (fast, 4)]},
+            "sweep": {"system.network.link": ["ib-edr", "ib-hdr"]},
+            "rank_by": {"metric": "time_us", "where": {"bytes": "1 MiB"}}}
+
+
+class ReportCase(Case):
+    def report(self, content, *flags, name="run"):
+        path = self.folder / "report.html"
+        output(name, self.write("scenario.json", content), "--report", path, *flags)
+        return path
+
+    def many_flows(self, count):
+        """One after another; flow i has 1000 + i bytes."""
+        self.write("flows.csv", "from,to,size,start\n" + "".join(
+            f"{i % 64},{(i + 1) % 64},{1000 + i},{200 * i} us\n" for i in range(count)))
+        return scenario(ideal(64), {"kind": "flows", "file": "flows.csv"})
+
+
+class ReportFile(ReportCase):
+    def test_equal_runs_give_equal_bytes_with_or_without_a_trace(self):
+        first = self.report(ALLREDUCE).read_bytes()
+        again = self.report(ALLREDUCE, "--timeline", self.folder / "trace.json").read_bytes()
+        self.assertEqual(first, again)
+        self.assertNotIn(bytes(self.folder), first)
+
+    def test_a_report_changes_no_result(self):
+        self.assertEqual(run(ALLREDUCE, "--report", self.folder / "r.html"), run(ALLREDUCE))
+
+    def test_the_page_has_the_licence_of_its_chart_library(self):
+        page = self.report(flows(1000)).read_text()
+        self.assertIn("Chart.js Contributors", page)
+        self.assertIn("Permission is hereby granted", page)
+
+    def test_a_very_long_table_is_sampled_from_end_to_end(self):
+        page = self.report(self.many_flows(100_000)).read_text()
+        shown = json.loads(DATA.search(page)[0])["document"]
+        self.assertEqual((shown["row_count"], len(shown["rows"])), (100_000, 60_000))
+        self.assertEqual([shown["rows"][i]["bytes"] for i in (0, -1)], [1000, 100_999])
+
+    def test_a_bad_path_is_refused_and_nothing_is_overwritten(self):
+        path = self.write("scenario.json", ALLREDUCE)
+        self.assert_fails(command("run", path, "--report", path), 2, "also the scenario")
+        self.assert_fails(command("run", path, "--report", self.folder / "no" / "r.html"), 2,
+                          "r.html")
+        self.assertEqual(json.loads(path.read_text()), ALLREDUCE)
+
+
+class ReportInBrowser(ReportCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.browser = Browser()
+        cls.addClassCleanup(cls.browser.close)
+
+    def show(self, path, width=1200):
+        """Opens a page, which must load nothing else, say nothing, and fit the window."""
+        self.browser.open(path, width)
+        self.assertEqual(self.browser.console(), [])
+        self.assertEqual(self.browser.requests(), [path.as_uri()])
+        self.assertLessEqual(self.browser.value("document.documentElement.scrollWidth"), width)
+        self.assertNotRegex(self.browser.texts("main")[0], r"undefined|NaN|Infinity|\[object")
+        return self.browser
+
+    def tearDown(self):
+        self.assertEqual(self.browser.console(), [])
+
+    def test_the_browser_would_tell_of_an_error_and_of_a_request(self):
+        other = self.write("other.js", "missing();")
+        self.browser.open(self.write("page.html", '<script src="other.js"></script>'))
+        self.assertIn(other.as_uri(), self.browser.requests())
+        self.assertIn("missing is not defined", "".join(self.browser.console()))
+
+    def test_every_kind_of_workload_has_its_answer_and_its_figure(self):
+        lone = {"node": "dgx-h100"}
+        sizes = ["1 KiB", "1 MiB"]
+        for content, answer, figure in [
+                (ALLREDUCE, "An all-reduce of 1 MiB takes", "Bus bandwidth against size"),
+                (scenario(DGX, {"kind": "collective", "library": "mpi", "operation": "barrier"}),
+                 "A barrier takes", "The network"),
+                (scenario(DGX, {"kind": "p2p", "test": "bandwidth", "sizes": sizes}),
+                 "Bandwidth reaches", "Time against size"),
+                (scenario(lone, {"kind": "copy", "from": "cpu0", "to": "gpu0", "sizes": sizes}),
+                 "A copy of 1 MiB takes", "Inside dgx-h100"),
+                (scenario(lone, {"kind": "gemm", "shapes": [[8, 8, 8, 1], [64, 32, 16, 4]]}),
+                 "product, 64×32×16 (batch 4), takes", "Throughput of each shape"),
+                (flows(1000, 9000, 2000), "3 flows ends at 9 µs; half of them take 2 µs",
+                 "Load on the links"),
+                (scenario(lone, {"kind": "steps", "steps": [{"name": "a", "time": "1 ms"},
+                                                            {"name": "b", "time": "3 ms"}]}),
+                 "The steps take 4 ms; the longest wait, 3 ms, is for “b”", "Steps"),
+                (sharing("long", "short"), "“short” suffers most, and takes 2.00×",
+                 "Time against running alone")]:
+            path = self.report(content)
+            for width in (1200, 360):
+                with self.subTest(answer=answer, width=width):
+                    page = self.show(path, width)
+                    self.assertIn(answer, page.texts(".answer p")[0])
+                    self.assertIn(figure, page.texts("h3"))
+
+    def test_a_curve_has_the_rows_and_the_measured_points(self):
+        measured = {"source": "a lab", "metric": "time_us", "points": [[8, 20], [2048, 30]]}
+        content = {**ALLREDUCE, "measured": measured}
+        page = self.show(self.report(content))
+        self.assertEqual(page.chart("Time against size"), {
+            "simulated": [[row["bytes"], row["time_us"]] for row in run(content)["rows"]],
+            "measured": measured["points"]})
+
+    def test_a_table_sorts_by_value_and_not_by_text(self):
+        page = self.show(self.report(flows(9000, 2_000_000, 500, 10_000)))
+        self.assertEqual(page.column("Size"), ["9 kB", "2 MB", "500 B", "10 kB"])
+        page.click("button", "End")
+        self.assertEqual(page.column("End"), ["500 ns", "9 µs", "10 µs", "2 ms"])
+        page.click("button", "End")
+        self.assertEqual(page.column("Size"), ["2 MB", "10 kB", "9 kB", "500 B"])
+        self.assertEqual(page.texts("th[aria-sort=descending]"), ["End"])
+
+    def test_fifty_thousand_rows_are_all_sorted_but_few_are_drawn(self):
+        page = self.show(self.report(self.many_flows(50_000)))
+        self.assertLess(page.value("document.querySelectorAll('*').length"), 10_000)
+        page.click("button", "Start")
+        page.click("button", "Start")
+        self.assertEqual(page.column("From")[:2], [str(49_999 % 64), str(49_998 % 64)])
+        drawn = len(page.column("From"))
+        page.click("button", "Show more")
+        self.assertGreater(len(page.column("From")), drawn)
+
+    def test_a_thousand_nodes_are_a_few_boxes_whose_links_differ_in_colour(self):
+        workload = {"kind": "flows", "pattern": "permutation", "size": "1 MB"}
+        for network in [{"topology": "fat-tree", "radix": 16}, {"topology": "dragonfly"},
+                        {"topology": "torus", "dims": [10, 10, 10]}]:
+            with self.subTest(network["topology"]):
+                page = self.show(self.report(scenario(ideal(1000, **network), workload)), 360)
+                self.assertIn(len(page.texts(".vertex")), range(5, 65))
+                colours = page.value("[...document.querySelectorAll('.edge')]"
+                                     ".map(edge => edge.getAttribute('stroke'))")
+                self.assertGreater(len(set(colours)), 1)
+
+    def test_the_reasons_are_drawn(self):
+        page = self.show(self.report(flows(4000), "--explain"), 360)
+        self.assertIn("serialisation 100%", page.texts(".legend span"))
+        self.assertIn("Time saved by one upgrade", page.texts("h3"))
+
+    def test_a_sweep_has_a_line_for_each_design_and_a_front(self):
+        found = ask("sweep", designs())
+        ranking = found["ranking"]
+        path = self.report(designs(), name="sweep")
+        self.show(path, 360)
+        page = self.show(path)
+        self.assertEqual(page.texts(".answer p")[0], found["answer"])
+        self.assertEqual(page.column("Design"), [entry["design"] for entry in ranking])
+        self.assertEqual(page.chart("Time at size 1 MiB, against link"), {
+            name: [[i, point["value"]] for i, point in
+                   enumerate(point for point in found["points"] if point["design"] == name)]
+            for name in ("slow", "fast")})
+        self.assertEqual(page.chart("Time against cost")["Pareto front"], sorted(
+            [entry["cost_usd"], entry["value"]] for entry in ranking if entry["pareto"]))
+        self.assertEqual(len(page.texts(".maps svg")), 2)
+
+        best = page.texts(".detail .answer")
+        page.click("option", page.texts("option")[-1])
+        self.assertNotEqual(page.texts(".detail .answer"), best)
+        self.assertEqual(page.value("Object.keys(Chart.instances).length"),
+                         len(page.texts("canvas")))
+
+    def test_a_sweep_in_which_nothing_finishes_says_so(self):
+        cut = {"events": [{"at": "0 us", "link": "node0.host0:switch0", "state": "down"}]}
+        content = {**flows(1000), **cut, "sweep": {"simulation.seed": [1, 2]}}
+        path = self.folder / "report.html"
+        self.assertEqual(command("sweep", "-", "--report", path, stdin=content).returncode, 3)
+        page = self.show(path, 360)
+        self.assertEqual(page.texts(".alarms li"), ["2 of 2 runs did not pass."])
+        self.assertEqual(page.column("Status"), ["error", "error"])
+
+    def assert_still_text(self, page):
+        self.assertIsNone(page.value("window.hit"))
+        self.assertEqual(page.texts("img"), [])
+        self.assertEqual(page.texts("h1"), [HOSTILE])
+
+    def test_names_from_a_scenario_stay_text(self):
+        content = {**ALLREDUCE, "name": HOSTILE, "description": HOSTILE,
+                   "measured": {"source": HOSTILE, "metric": "time_us", "points": [[8, 20]]}}
+        page = self.show(self.report(content), 360)
+        self.assert_still_text(page)
+        self.assertEqual(page.texts(".question"), [HOSTILE])
+        self.assertIn(f"Measured: {HOSTILE}", page.texts(".notes li"))
+
+    def test_names_of_designs_workloads_and_steps_stay_text(self):
+        steps = scenario(DGX, {"kind": "steps", "steps": [{"name": HOSTILE, "time": "1 ms"}]})
+        for name, content, heading in [("sweep", designs(HOSTILE, "__proto__"), "Design"),
+                                       ("run", sharing("constructor", HOSTILE), "Workload"),
+                                       ("run", steps, "Name")]:
+            with self.subTest(heading):
+                page = self.show(self.report({**content, "name": HOSTILE}, name=name), 360)
+                self.assert_still_text(page)
+                self.assertIn(HOSTILE, page.column(heading))
