@@ -12,6 +12,7 @@
 #include "sim/cli/terminal.hpp"
 #include "sim/study/report.hpp"
 #include "sim/study/simulation.hpp"
+#include "sim/study/upgrades.hpp"
 
 namespace fabricast::cli {
 namespace {
@@ -27,15 +28,29 @@ void require_apart(const std::string& output, const std::string& other, std::str
   throw InputError(fmt::format("{}: this is also {}; choose another name", output, what));
 }
 
+ExitCode report_failed_expectations(std::span<const Verdict> verdicts) {
+  ExitCode code = ExitCode::done;
+  for (const Verdict& verdict : verdicts) {
+    if (verdict.passed()) continue;
+    print_aside("Failed: " + printable(verdict.message()));
+    code = ExitCode::check_failed;
+  }
+  return code;
+}
+
 class RunCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.positional("SCENARIO", scenario_, "A JSON file, or - for standard input", true);
+    arguments.design(design_);
     arguments.overrides(overrides_);
     arguments.option("--out", "FILE", out_, "Save the result as JSON");
     arguments.option("--timeline", "FILE", timeline_,
                      "Save a Chrome trace, which ui.perfetto.dev opens");
-    arguments.option("--report", "FILE", report_, "Save a report: one HTML file that works offline");
+    arguments.option("--report", "FILE", report_,
+                     "Save a report: one HTML file that works offline");
+    arguments.flag("--explain", explain_,
+                   "Rerun with each class of link upgraded, and say which upgrade pays");
     arguments.flag("--all-rows", all_rows_, "Print a long table whole");
     arguments.flag("--all-links", all_links_,
                    "List every used link in the result, not only the 100 busiest");
@@ -44,7 +59,7 @@ class RunCommand final : public Command {
 
   ExitCode run() override {
     const auto start = std::chrono::steady_clock::now();
-    const Scenario scenario = load_scenario(scenario_, overrides_);
+    const Scenario scenario = load_scenario(scenario_, overrides_, design_);
     require_apart(out_, scenario_, "the scenario");
     require_apart(timeline_, scenario_, "the scenario");
     require_apart(out_, timeline_, "the timeline");
@@ -62,7 +77,10 @@ class RunCommand final : public Command {
 
     RunOptions options{timeline ? &*timeline : nullptr};
     if (all_links_) options.links = std::numeric_limits<std::size_t>::max();
-    const Result result = simulate(scenario, options);
+    Result result = simulate(scenario, options);
+    const std::vector<Verdict> verdicts = judge_run(scenario.expectations, result);
+
+    if (explain_) result.explanation.upgrades = try_upgrades(scenario, result);
 
     if (out) write_json(result, [&](std::string_view text) { out->write(text); });
     if (report) write_report(result, *report, timeline->sketch());
@@ -73,11 +91,15 @@ class RunCommand final : public Command {
       write_json(result, print);
     } else {
       print(result_text(result, all_rows_));
+      for (const Verdict& verdict : verdicts) {
+        if (verdict.passed()) print(fmt::format("Passed: {}\n", printable(verdict.message())));
+      }
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
       print_aside(
           fmt::format("Simulated {} in {:.2f} s.", spec::to_text(result.time), taken.count()));
     }
-    if (result.wrong_payloads() == 0) return ExitCode::done;
+    const ExitCode code = report_failed_expectations(verdicts);
+    if (result.wrong_payloads() == 0) return code;
     print_aside(fmt::format("The payload is wrong in {}.",
                             counted(static_cast<std::int64_t>(result.wrong_payloads()), "row")));
     return ExitCode::check_failed;
@@ -85,10 +107,12 @@ class RunCommand final : public Command {
 
  private:
   std::string scenario_;
+  std::string design_;
   std::vector<std::string> overrides_;
   std::string out_;
   std::string timeline_;
   std::string report_;
+  bool explain_ = false;
   bool all_rows_ = false;
   bool all_links_ = false;
   bool json_ = false;

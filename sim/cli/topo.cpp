@@ -2,13 +2,16 @@
 #include <nlohmann/json.hpp>
 
 #include <array>
+#include <sstream>
 
 #include "models/spec/quantity_text.hpp"
+#include "sim/cli/bill_text.hpp"
 #include "sim/cli/command.hpp"
 #include "sim/cli/terminal.hpp"
 #include "sim/devices/path.hpp"
 #include "sim/study/result.hpp"
 #include "sim/study/scenario.hpp"
+#include "topologies/formats/export.hpp"
 
 namespace fabricast::cli {
 namespace {
@@ -132,18 +135,25 @@ class TopoCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.positional("SCENARIO", scenario_, "A JSON file, or - for standard input", true);
+    arguments.design(design_);
     arguments.overrides(overrides_);
     arguments.list_option("--route", "FROM TO", ends_,
                           "Show the way between two devices, such as node0.gpu0 and node1.gpu3", 2);
+    arguments.option("--export", "FORMAT", export_,
+                     "Print the system as dot, graphml or simgrid instead");
     arguments.json(json_);
   }
 
   ExitCode run() override {
-    const Scenario scenario = load_scenario(scenario_, overrides_);
+    const Scenario scenario = load_scenario(scenario_, overrides_, design_);
     const System system = build_system(scenario.system, scenario.parts);
+    if (!export_.empty()) return export_system(scenario, system);
     const SystemMetrics metrics = measure(system);
     spec::Json json = counts_json(scenario, system, metrics);
     std::string text = counts_text(scenario, system, metrics);
+    const Bill bill = bill_of(system);
+    json.update(bill_json(bill));
+    text += bill_text(bill);
     if (!ends_.empty()) {
       const spec::Value flag({}, scenario.document.file(), "--route");
       if (ends_.size() != 2) flag.fail("it takes two devices; give it once, as --route FROM TO");
@@ -157,7 +167,22 @@ class TopoCommand final : public Command {
   }
 
  private:
+  [[nodiscard]] ExitCode export_system(const Scenario& scenario, const System& system) const {
+    const spec::Value flag(export_, scenario.document.file(), "--export");
+    if (!ends_.empty()) flag.fail("it prints the whole system; leave out --route");
+    std::vector<std::string> names;
+    names.reserve(exporters.size());
+    for (const auto& exporter : exporters) names.emplace_back(exporter.name);
+    const auto& [name, write] = exporters.at(spec::choose(flag, names, "format"));
+    std::ostringstream text;
+    at_place(flag, [&, writer = write] { writer(system, text); });
+    print(json_ ? json_text({{"format", name}, {"text", text.str()}}, 2) + '\n' : text.str());
+    return ExitCode::done;
+  }
+
   std::string scenario_;
+  std::string design_;
+  std::string export_;
   std::vector<std::string> overrides_;
   std::vector<std::string> ends_;
   bool json_ = false;

@@ -9,12 +9,20 @@ Hardware::Hardware(const System& system, Fidelity fidelity, std::uint64_t seed,
     : machine_(system.machine),
       routes_(system, seed),
       trace_(timeline == nullptr ? std::nullopt : std::make_optional<Trace>(*timeline, machine_)),
-      interconnect_(engine_, machine_, fidelity, trace()) {}
+      interconnect_(engine_, machine_, fidelity, trace()) {
+  if (!routes_.depends_on_load()) return;
+  interconnect_.route_by_load();
+  routes_.set_load(
+      [this](DirectionId direction) { return interconnect_.visible_streams(direction); });
+}
 
 Path Hardware::path(DeviceId from, DeviceId to, std::uint64_t stream) {
   route_.clear();
   if (from != to) routes_.append(from, to, stream, route_);
-  return PathBuilder(machine_, from).follow(route_).end_at(to);
+  Path found = PathBuilder(machine_, from).follow(route_).end_at(to);
+  if (interconnect_.tracks_transfers())
+    found.find_again = [=, this] { return path(from, to, stream); };
+  return found;
 }
 
 Path Hardware::path(DeviceId from, DeviceId from_port, DeviceId to_port, DeviceId to,
@@ -23,20 +31,35 @@ Path Hardware::path(DeviceId from, DeviceId from_port, DeviceId to_port, DeviceI
   if (from != from_port) routes_.append_inside(from, from_port, route_);
   routes_.append_across(from_port, to_port, stream, route_);
   if (to != to_port) routes_.append_inside(to_port, to, route_);
-  return PathBuilder(machine_, from).follow(route_).end_at(to);
+  Path found = PathBuilder(machine_, from).follow(route_).end_at(to);
+  if (interconnect_.tracks_transfers())
+    found.find_again = [=, this] { return path(from, from_port, to_port, to, stream); };
+  return found;
 }
 
-void Hardware::enqueue(DeviceId gpu, std::string name, WorkQueue::Job work) {
+void Hardware::compute(DeviceId device, Duration work, Callback done) {
+  engine_.after(faults_.stretch(device, work), std::move(done), accounts::compute);
+}
+
+void Hardware::enqueue(DeviceId gpu, std::string name, WorkQueue::Job work, int stream) {
+  WorkQueue& queue = streams_[std::int64_t{stream} << 32U | gpu];
   if (!trace_) {
-    streams_[gpu].push(std::move(work));
+    queue.push(std::move(work));
     return;
   }
-  streams_[gpu].push([this, gpu, name = std::move(name), work = std::move(work)](Callback release) {
-    work([this, gpu, name, start = engine_.now(), release = std::move(release)] {
-      trace_->device_span(gpu, "stream", name, start, engine_.now());
+  const std::string row = stream == 0 ? "stream" : "stream " + std::to_string(stream);
+  queue.push([this, gpu, row, name = std::move(name), work = std::move(work)](Callback release) {
+    work([this, gpu, row, name, start = engine_.now(), release = std::move(release)] {
+      trace_->device_span(gpu, row, name, start, engine_.now());
       release();
     });
   });
+}
+
+std::set<DeviceId> Hardware::devices_with_streams() const {
+  std::set<DeviceId> devices;
+  for (const auto& [key, queue] : streams_) devices.insert(static_cast<DeviceId>(key & UINT32_MAX));
+  return devices;
 }
 
 void Hardware::copy(const Buffer& from, const Buffer& to, int cores, Callback done) {

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 
+#include "sim/devices/faults.hpp"
 #include "sim/devices/interconnect.hpp"
 #include "sim/devices/memory.hpp"
 #include "sim/devices/work_queue.hpp"
@@ -22,6 +24,7 @@ class Hardware {
   [[nodiscard]] const Machine& machine() const { return machine_; }
   Routes& routes() { return routes_; }
   Interconnect& interconnect() { return interconnect_; }
+  Faults& faults() { return faults_; }
   /// Null when no timeline is written.
   Trace* trace() { return trace_ ? &*trace_ : nullptr; }
 
@@ -30,8 +33,11 @@ class Hardware {
   /// The same by the given NICs.
   Path path(DeviceId from, DeviceId from_port, DeviceId to_port, DeviceId to, std::uint64_t stream);
 
-  /// Runs `work` after what is already in the GPU's stream.
-  void enqueue(DeviceId gpu, std::string name, WorkQueue::Job work);
+  /// Runs `work` after what is already in that stream of the GPU.
+  void enqueue(DeviceId gpu, std::string name, WorkQueue::Job work, int stream = 0);
+  [[nodiscard]] std::set<DeviceId> devices_with_streams() const;
+  /// Arithmetic that takes this long on the device at its full speed.
+  void compute(DeviceId device, Duration work, Callback done);
   /// Copies within a node, by a GPU's copy engine, or else by `cores` of the host.
   void copy(const Buffer& from, const Buffer& to, int cores, Callback done);
   /// Claims a NIC's message engine for one message, and says how long that has to wait.
@@ -46,8 +52,9 @@ class Hardware {
   Routes routes_;
   std::optional<Trace> trace_;
   Interconnect interconnect_;
-  Route route_;  // Of the path being built.
-  std::unordered_map<DeviceId, WorkQueue> streams_;
+  Faults faults_{engine_, machine_, routes_, interconnect_};
+  Route route_;                                          // Of the path being built.
+  std::unordered_map<std::int64_t, WorkQueue> streams_;  // By stream and GPU.
   std::unordered_map<DeviceId, WorkQueue> copy_engines_;
   std::unordered_map<DeviceId, Time> nic_free_;
 };

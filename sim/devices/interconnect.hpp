@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
+#include "sim/devices/cloakroom.hpp"
 #include "sim/devices/path.hpp"
-#include "sim/devices/pool.hpp"
 #include "sim/devices/trace.hpp"
 #include "sim/engine/engine.hpp"
 #include "sim/fabric/fabric.hpp"
@@ -14,57 +17,120 @@ namespace fabricast {
 
 enum class Fidelity { flow, simgrid };
 
+inline constexpr ResourceId no_resource = -1;
+
 /// How a transfer competes, beyond what its path says.
 struct Traffic {
   double streams = 1;
   Bandwidth max_rate = unlimited_bandwidth;
   double payload_share = 1;  ///< Less than 1 where a protocol interleaves flags with the data.
+  ResourceId paced_by = no_resource;  ///< What sets `max_rate`, unless software does.
 };
 
 /// What one resource has carried so far.
 struct Carried {
   double payload = 0;  ///< Bytes. Striping makes them fractional.
-  double wire = 0;     ///< Bytes of its capacity, with headers.
+  double wire = 0;     ///< Bytes of its usual capacity, with headers.
 };
 
-/// Moves bytes along paths: the one door to the fabric, where every byte is counted.
+/// Moves bytes along paths: the one door to the fabric, where every byte is counted and the time of
+/// every transfer is put down to its causes.
 class Interconnect {
  public:
+  struct Way {
+    std::vector<Use> uses;
+    Duration detour;  ///< The latency that it has beyond the first way's.
+  };
+  /// Gives a transfer's way by the present routes.
+  using WayFinder = std::function<Way()>;
+
   Interconnect(Engine& engine, const Machine& machine, Fidelity fidelity, Trace* trace);
 
   /// `sent` (which may be empty) runs when the last byte has left, and `arrived` `latency` later.
   void send(const Path& path, Bytes size, Duration latency, const Traffic& traffic, Callback sent,
             Callback arrived);
   /// One flow that stands for many messages. `size` may be a mean, and so is not whole.
-  void send_folded(std::span<const Use> uses, double size, const Traffic& traffic,
-                   Callback drained);
+  void send_folded(std::span<const Use> uses, const WayFinder& find_again, double size,
+                   const Traffic& traffic, Callback drained);
 
   [[nodiscard]] Fidelity fidelity() const { return fidelity_; }
+  /// As the machine was built, whatever has slowed it since.
   [[nodiscard]] std::span<const Resource> resources() const { return resources_; }
   [[nodiscard]] std::span<const Carried> carried() const { return carried_; }
 
+  /// From now on remembers where each transfer goes, which all that follows needs.
+  void track_transfers() { streams_.resize(resources_.size()); }
+  [[nodiscard]] bool tracks_transfers() const { return !streams_.empty(); }
+  /// From now on routes each transfer again, by the load, once those of its instant are all known.
+  void route_by_load();
+  [[nodiscard]] bool routes_by_load() const { return routes_by_load_; }
+  /// For adaptive routing. It is zero unless shown, so that ordinary routes can be kept.
+  [[nodiscard]] double visible_streams(ResourceId resource) const {
+    return shows_load_ ? streams_[resource] : 0;
+  }
+  /// Returns whether it was shown before.
+  bool show_load(bool shown) { return std::exchange(shows_load_, shown); }
+  /// Counts streams that are being planned; a negative number takes them back.
+  void add_streams(std::span<const Use> uses, double streams);
+  /// Gives resources a part of their capacity; transfers over one with 0 wait. With `reroute`, all
+  /// transfers go on by the present routes.
+  void change(std::span<const std::pair<ResourceId, double>> speeds, bool reroute);
+
  private:
+  using Ticket = std::uint32_t;
+
+  /// What it takes to start a transfer again.
+  struct Tracked {
+    std::vector<Use> uses;
+    WayFinder find_again;
+    Traffic traffic;
+    double payload_per_byte = 1;
+    bool timed = false;  ///< Whether its time alone is known.
+  };
   struct InFlight {
     Callback sent;
     Callback arrived;
-    Duration latency;
-    Time start;
+    Ledger ledger;  ///< Up to its start.
+    std::vector<Charge> flight;
+    Duration detour;
+    Duration serialising;  ///< Its time alone on the path,
+    Duration held_back;    ///< and what its sender's own limit adds to that.
+    ResourceId narrowest = no_resource;
+    ResourceId contended = no_resource;
     Bytes size;
     DeviceId sender = no_device;
     DeviceId receiver = no_device;
+    std::unique_ptr<Tracked> tracked;
   };
 
-  void start(double size, double payload, const Traffic& traffic, Callback drained);
-  void finish(const InFlight& message);
+  void make_fabric();
+  [[nodiscard]] double speed(ResourceId resource) const;
+  void begin(InFlight transfer, double size, double payload, const Traffic& traffic,
+             WayFinder find_again);
+  void route_all();
+  void launch(const Remainder& transfer, bool reroute);
+  void time_alone(InFlight& transfer, std::span<const Use> uses, double size,
+                  const Traffic& traffic) const;
+  void count(std::span<const Use> uses, double size, double payload);
+  void drain(Ticket ticket, std::span<const Use> uses, double size, const Traffic& traffic);
+  void finish(InFlight transfer);
+  [[nodiscard]] Ledger ledger_at_drain(const InFlight& transfer) const;
 
   Engine& engine_;
+  const Machine& machine_;
   Fidelity fidelity_;
   Trace* trace_;
   std::vector<Resource> resources_;
   std::vector<Carried> carried_;
+  std::vector<double> streams_;
+  std::unordered_map<ResourceId, double> speeds_;
   std::unique_ptr<Fabric> fabric_;
   std::vector<Use> uses_;  // Of the flow being started.
-  Pool<InFlight> in_flight_;
+  Cloakroom<InFlight> in_flight_;
+  std::vector<Remainder> parked_;    // At a failed link.
+  std::vector<Remainder> unrouted_;  // Of this instant.
+  bool routes_by_load_ = false;
+  bool shows_load_ = false;
 };
 
 }  // namespace fabricast

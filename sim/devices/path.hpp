@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "sim/fabric/fabric.hpp"
@@ -42,6 +43,8 @@ struct Path {
   DeviceId sender = no_device;
   DeviceId receiver = no_device;
   bool crosses_network = false;
+  /// The same ends by the routes of a later time. Set only where routes may change.
+  std::function<Path()> find_again;
 
   [[nodiscard]] Duration latency() const { return wire_latency + device_latency; }
   [[nodiscard]] Duration latency(Bytes size) const {

@@ -9,7 +9,7 @@
 namespace fabricast {
 namespace {
 
-constexpr double busy_enough_to_blame = 0.5;
+constexpr double enough_to_blame = 0.5;
 
 /// Totals one class and remembers its busiest member.
 struct ClassTotal {
@@ -30,9 +30,19 @@ std::string describe_class(const Usage& usage) {
   return fmt::format("{}{} ({})", usage.name, usage.is_memory ? "" : " links", usage.technology);
 }
 
+/// Null when the time went elsewhere.
+const Usage* culprit(std::span<const Usage> classes) {
+  double total = 0;
+  for (const Usage& usage : classes) total += usage.blame;
+  if (total < enough_to_blame) return nullptr;
+  return &*std::max_element(classes.begin(), classes.end(),
+                            [](const Usage& a, const Usage& b) { return a.blame < b.blame; });
+}
+
 }  // namespace
 
-Meter::Meter(Hardware& hardware) : hardware_(&hardware), start_(hardware.engine().now()) {
+Meter::Meter(Hardware& hardware)
+    : hardware_(&hardware), start_(hardware.engine().now()), ledger_(hardware.engine().ledger()) {
   const auto carried = hardware.interconnect().carried();
   before_.assign(carried.begin(), carried.end());
 }
@@ -94,7 +104,20 @@ std::vector<Usage> Meter::classes() const {
   for (Usage& memory : memory_classes()) result.push_back(std::move(memory));
   std::stable_sort(result.begin(), result.end(),
                    [](const Usage& a, const Usage& b) { return a.utilization > b.utilization; });
+  for (const TimeShare& share : critical_path()) {
+    if (share.cause != Cause::serialisation && share.cause != Cause::contention) continue;
+    const auto owner = std::find_if(result.begin(), result.end(), [&](const Usage& usage) {
+      return usage.is_memory
+                 ? share.technology.empty()
+                 : usage.name == share.link_class && usage.technology == share.technology;
+    });
+    if (owner != result.end()) owner->blame += share.time / elapsed();
+  }
   return result;
+}
+
+std::vector<TimeShare> Meter::critical_path() const {
+  return shares_between(hardware_->machine(), ledger_, hardware_->engine().ledger());
 }
 
 std::vector<Usage> Meter::links(std::size_t limit) const {
@@ -114,8 +137,8 @@ std::vector<Usage> Meter::links(std::size_t limit) const {
 }
 
 std::string bottleneck_name(std::span<const Usage> classes) {
-  if (classes.empty() || classes[0].utilization < busy_enough_to_blame) return "latency";
-  return fmt::format("{} ({})", classes[0].name, classes[0].technology);
+  const Usage* top = culprit(classes);
+  return top == nullptr ? "latency" : fmt::format("{} ({})", top->name, top->technology);
 }
 
 std::string busiest_story(std::span<const Usage> classes) {
@@ -125,14 +148,14 @@ std::string busiest_story(std::span<const Usage> classes) {
 }
 
 std::string bottleneck_story(std::span<const Usage> classes) {
-  if (classes.empty() || classes[0].utilization < busy_enough_to_blame)
-    return "latency and overheads. " + busiest_story(classes);
-  const Usage& top = classes[0];
-  std::string story = fmt::format("{}, {:.0f}% busy at {}.", describe_class(top),
-                                  100 * top.utilization, top.busiest);
-  if (classes.size() > 1 && classes[1].utilization >= 0.005) {
-    story += fmt::format(" Next: {}, {:.0f}%.", describe_class(classes[1]),
-                         100 * classes[1].utilization);
+  const Usage* top = culprit(classes);
+  if (top == nullptr) return "latency and overheads. " + busiest_story(classes);
+  std::string story = fmt::format("{}, {:.0f}% busy at {}.", describe_class(*top),
+                                  100 * top->utilization, top->busiest);
+  const std::size_t next = top == classes.data() ? 1 : 0;
+  if (next < classes.size() && classes[next].utilization >= 0.005) {
+    story += fmt::format(" Next: {}, {:.0f}%.", describe_class(classes[next]),
+                         100 * classes[next].utilization);
   }
   return story;
 }

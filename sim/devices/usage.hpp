@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sim/devices/causes.hpp"
 #include "sim/devices/hardware.hpp"
 
 namespace fabricast {
@@ -16,6 +17,8 @@ struct Usage {
   double utilization = 0;  ///< From 0 to 1, headers included; of a class, its busiest member's.
   std::string busiest;     ///< Of a class: that member.
   bool is_memory = false;
+  double blame =
+      0;  ///< Of a class: the part of the time that the critical path spent draining there.
 };
 
 /// Measures the use of the machine from its construction until now.
@@ -29,6 +32,8 @@ class Meter {
   /// At most `limit` of the directions that carried anything, busiest first.
   [[nodiscard]] std::vector<Usage> links(std::size_t limit) const;
   [[nodiscard]] Carried carried(ResourceId resource) const;
+  /// The critical path since the start, which must be among the causes of the present moment.
+  [[nodiscard]] std::vector<TimeShare> critical_path() const;
 
  private:
   [[nodiscard]] double utilization(ResourceId resource) const;
@@ -37,10 +42,12 @@ class Meter {
 
   Hardware* hardware_;
   Time start_;
+  Ledger ledger_;
   std::vector<Carried> before_;
 };
 
-/// "NIC to leaf (ib-ndr)" for the busiest class, or "latency" when nothing was even half busy.
+/// "NIC to leaf (ib-ndr)" for the class that the critical path waited for longest, or "latency"
+/// when it spent less than half of its time draining.
 std::string bottleneck_name(std::span<const Usage> classes);
 /// "Busiest: NIC to leaf links (ib-ndr), 40%."
 std::string busiest_story(std::span<const Usage> classes);

@@ -18,8 +18,9 @@ void Actor::suspend(const std::function<std::string()>& reason) {
   block();
 }
 
-void Actor::sleep(Duration duration) {
-  engine_.after(duration, [this] { unblock(); });
+void Actor::sleep(Duration duration, Account account) {
+  engine_.after(
+      duration, [this] { unblock(); }, account);
   block();
 }
 
@@ -30,6 +31,7 @@ void Actor::wake() {
 }
 
 void Actor::live() {
+  engine_.adopt(ledger_);
   try {
     if (!engine_.failure_) body_(*this);
   } catch (...) {
@@ -44,12 +46,14 @@ void Actor::block() {
   if (!engine_.failure_) {
     blocked_ = true;
     thread_.block();
+    engine_.adopt(ledger_);
   }
   if (engine_.failure_) throw SimulationEnded();
 }
 
 void Actor::unblock() {
   blocked_ = false;
+  ledger_ = engine_.ledger();
   thread_.unblock();
 }
 

@@ -26,10 +26,25 @@ void require_in_range(Time time) {
 Engine::Engine() = default;
 Engine::~Engine() = default;
 
-void Engine::at(Time time, Callback callback) {
+void Engine::at(Time time, Callback callback, Account account) {
+  push(time, {std::move(callback), ledger(), account});
+}
+
+void Engine::at(Ledger ledger, Callback callback) {
+  const Time time = ledger.end();
+  push(time, {std::move(callback), std::move(ledger)});
+}
+
+const Ledger& Engine::ledger() {
+  if (const Charge rest{account_, now() - ledger_.end()}; rest.amount > Duration(0))
+    ledger_ = ledger_.with({&rest, 1});
+  return ledger_;
+}
+
+void Engine::push(Time time, Event&& event) {
   require_in_range(time);
   if (time < now()) throw std::logic_error("an event was scheduled in the past");
-  events_.push(time, std::move(callback));
+  events_.push(time, std::move(event));
 }
 
 Actor& Engine::spawn(std::string name, std::function<void(Actor&)> body) {
@@ -40,7 +55,10 @@ Actor& Engine::spawn(std::string name, std::function<void(Actor&)> body) {
   Actor* actor = actors_.emplace_back(new Actor(*this, std::move(name), std::move(body))).get();
   ++unfinished_actors_;
   // SimGrid hears of the actor only inside `run`, so an engine that never runs leaves no trace.
-  at(now(), [actor] { actor->thread_.start([actor] { actor->live(); }); });
+  at(now(), [this, actor] {
+    actor->ledger_ = ledger();
+    actor->thread_.start([actor] { actor->live(); });
+  });
   return *actor;
 }
 
@@ -73,6 +91,11 @@ std::optional<Time> Engine::next_instant() {
   if (events_.has_due()) return now();
   auto next = events_.next_time();
   if (continuum_step_ && (!next || *continuum_step_ < *next)) next = continuum_step_;
+  if (!background_.empty() && (next ? background_.begin()->first <= *next : awaits_background_)) {
+    auto event = background_.extract(background_.begin());
+    next = std::max(event.key(), now());
+    at(*next, std::move(event.mapped()), accounts::idle);
+  }
   if (next) require_in_range(*next);
   return next;
 }
@@ -82,7 +105,12 @@ void Engine::take_turn(Duration elapsed) noexcept {
   try {
     events_.advance_to(now() + elapsed);
     if (continuum_step_ == now()) continuum_->step();
-    while (events_.has_due()) events_.pop_due()();
+    while (events_.has_due()) {
+      Event event = events_.pop_due();
+      ledger_ = std::move(event.ledger);
+      account_ = event.account;
+      event.callback();
+    }
   } catch (...) {
     failure_ = std::current_exception();
   }

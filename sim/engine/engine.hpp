@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,7 +23,7 @@ class Actor {
   /// Blocks until `wake`. If the simulation stalls first, `reason` completes the sentence that
   /// starts with the actor's name: "waits to receive tag 7 from rank 2".
   void suspend(const std::function<std::string()>& reason);
-  void sleep(Duration duration);
+  void sleep(Duration duration, Account account = accounts::idle);
 
   /// For events and other actors: resumes it at this instant. Does nothing unless it is suspended.
   void wake();
@@ -40,6 +41,7 @@ class Actor {
   std::string name_;
   std::function<void(Actor&)> body_;
   SimgridThread thread_;
+  Ledger ledger_;                                         ///< Of what last resumed it.
   const std::function<std::string()>* reason_ = nullptr;  ///< Set while it waits for `wake`.
   bool blocked_ = false;
   bool finished_ = false;
@@ -73,8 +75,23 @@ class Engine : private SimgridLoopClient {
 
   [[nodiscard]] Time now() const { return events_.now(); }
   /// Throws a SimulationError for a time beyond the clock's range, about 46 days.
-  void at(Time time, Callback callback);
-  void after(Duration delay, Callback callback) { at(now() + delay, std::move(callback)); }
+  void at(Time time, Callback callback, Account account = accounts::software);
+  void after(Duration delay, Callback callback, Account account = accounts::software) {
+    at(now() + delay, std::move(callback), account);
+  }
+  /// At the end of a ledger that already accounts for the wait.
+  void at(Ledger ledger, Callback callback);
+  /// An event that does not keep the run going: it is dropped if all else is over before then.
+  void in_background(Time time, Callback callback) {
+    background_.emplace(time, std::move(callback));
+  }
+  /// Says whether something waits for such an event, so that the run has to go on until then.
+  void await_background(bool waiting) { awaits_background_ = waiting; }
+
+  /// The critical path up to the running event or actor; after the run, up to its last event.
+  const Ledger& ledger();
+  /// For a caller that knows the causes of this instant better. The ledger must end now.
+  void adopt(Ledger ledger) { ledger_ = std::move(ledger); }
 
   /// The actor starts at the present instant, and lives as long as the engine.
   Actor& spawn(std::string name, std::function<void(Actor&)> body);
@@ -92,11 +109,16 @@ class Engine : private SimgridLoopClient {
 
   std::optional<Duration> plan_turn() noexcept override;
   void take_turn(Duration elapsed) noexcept override;
+  void push(Time time, Event&& event);
   std::optional<Time> next_instant();
   bool unwind_actors();
   [[nodiscard]] std::string describe_stall() const;
 
   EventQueue events_;
+  std::multimap<Time, Callback> background_;
+  bool awaits_background_ = false;
+  Ledger ledger_;
+  Account account_ = accounts::software;  ///< For the time since the end of `ledger_`.
   std::vector<std::unique_ptr<Actor>> actors_;
   int unfinished_actors_ = 0;
   Continuum* continuum_ = nullptr;

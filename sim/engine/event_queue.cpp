@@ -4,8 +4,8 @@
 
 namespace fabricast {
 
-void EventQueue::push(Time time, Callback&& callback) {
-  const Slot slot = store(std::move(callback));
+void EventQueue::push(Time time, Event&& event) {
+  const Slot slot = store(std::move(event));
   if (time == now_) return make_due(slot, slot);
 
   constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
@@ -20,14 +20,12 @@ void EventQueue::push(Time time, Callback&& callback) {
   events_[chain.first].last = slot;
 }
 
-Callback EventQueue::pop_due() {
+Event EventQueue::pop_due() {
   const Slot slot = first_due_;
-  Event& event = events_[slot];
-  first_due_ = std::exchange(event.next, first_unused_);
+  Entry& entry = events_[slot];
+  first_due_ = std::exchange(entry.next, first_unused_);
   first_unused_ = slot;
-  Callback callback;
-  callback.swap(event.callback);
-  return callback;
+  return std::exchange(entry.event, {});
 }
 
 std::optional<Time> EventQueue::next_time() const {
@@ -43,14 +41,14 @@ void EventQueue::advance_to(Time time) {
   }
 }
 
-EventQueue::Slot EventQueue::store(Callback&& callback) {
+EventQueue::Slot EventQueue::store(Event&& event) {
   if (first_unused_ == none) {
-    events_.push_back({std::move(callback)});
+    events_.push_back({std::move(event)});
     return static_cast<Slot>(events_.size() - 1);
   }
   const Slot slot = first_unused_;
   first_unused_ = std::exchange(events_[slot].next, none);
-  events_[slot].callback.swap(callback);
+  events_[slot].event = std::move(event);
   return slot;
 }
 

@@ -8,22 +8,29 @@
 #include <vector>
 
 #include "models/spec/units.hpp"
+#include "sim/engine/ledger.hpp"
 
 namespace fabricast {
 
 /// Captures of up to 16 bytes need no allocation.
 using Callback = std::function<void()>;
 
-/// Callbacks in order of time, then of insertion. Ranks in step schedule thousands of events for
+struct Event {
+  Callback callback;
+  Ledger ledger;
+  Account account = accounts::software;  ///< For the time from the ledger's end to the event.
+};
+
+/// Events in order of time, then of insertion. Ranks in step schedule thousands of events for
 /// one instant, so the heap holds chains of events rather than single ones.
 class EventQueue {
  public:
   [[nodiscard]] Time now() const { return now_; }
   /// `time` is now or later.
-  void push(Time time, Callback&& callback);
+  void push(Time time, Event&& event);
 
   [[nodiscard]] bool has_due() const { return first_due_ != none; }
-  Callback pop_due();
+  Event pop_due();
 
   /// The first instant after this one that has an event.
   [[nodiscard]] std::optional<Time> next_time() const;
@@ -34,8 +41,8 @@ class EventQueue {
   using Slot = std::uint32_t;
   static constexpr Slot none = UINT32_MAX;
 
-  struct Event {
-    Callback callback;
+  struct Entry {
+    Event event;
     Slot next = none;
     Slot last = none;  ///< Of the chain that this event begins.
   };
@@ -49,11 +56,11 @@ class EventQueue {
     }
   };
 
-  Slot store(Callback&& callback);
+  Slot store(Event&& event);
   void make_due(Slot first, Slot last);
 
   Time now_;
-  std::vector<Event> events_;
+  std::vector<Entry> events_;
   Slot first_unused_ = none;
   Slot first_due_ = none;
   Slot last_due_ = none;

@@ -96,6 +96,7 @@ void Bottlenecks::join(FlowId flow, GroupId id) {
   ActiveFlow& active = traffic_.flow(flow);
   Group& group = groups_[id];
   active.group = id;
+  active.limited_at = group.link;
   ++group.flows;
   group.lowest_ceiling = std::min(group.lowest_ceiling, active.ceiling);
   for (Crossing& crossing : traffic_.crossings(flow)) {

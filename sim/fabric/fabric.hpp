@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "models/spec/units.hpp"
@@ -35,12 +36,20 @@ struct Flow {
   Bytes size;                 ///< May be zero.
   double share = 1;           ///< How many streams it stands for: its rate is share × level.
   Bandwidth max_rate = unlimited_bandwidth;
+  std::uint32_t tag = 0;  ///< The caller's name for it.
+};
+
+/// What is left of a flow.
+struct Remainder {
+  std::uint32_t tag = 0;
+  double bytes = 0;
 };
 
 /// Drains flows through shared resources. Latency is its caller's business.
 class Fabric {
  public:
   using LoadObserver = std::function<void(ResourceId resource, Bandwidth load)>;
+  using RivalObserver = std::function<void(std::uint32_t tag, ResourceId resource)>;
 
   virtual ~Fabric() = default;
 
@@ -48,6 +57,13 @@ class Fabric {
   virtual void start(const Flow& flow, Callback drained) = 0;
   /// From now on reports each resource whose load has changed, once its instant has settled.
   virtual void observe(LoadObserver observer) = 0;
+  /// From now on, as a flow ends, reports where others last slowed it, if the fabric can tell.
+  virtual void observe_rivals(const RivalObserver& /*observer*/) {}
+  /// Stops every flow for good, in the order of their starts, so that a fabric of other capacities
+  /// can take them over. Only the flow fabric can.
+  virtual std::vector<Remainder> surrender() {
+    throw std::logic_error("this fabric cannot stop its flows");
+  }
 };
 
 /// Max-min fair sharing, solved incrementally.

@@ -29,17 +29,14 @@ class FlowFabric final : public Fabric, private Continuum {
   void start(const Flow& flow, Callback drained) override {
     if (flow.size == Bytes()) return engine_.at(engine_.now(), std::move(drained));
     const FlowId id = traffic_.add(flow);
-    if (id == drained_.size()) {
-      drained_.emplace_back();
-      serials_.emplace_back();
-    }
+    if (id == started_.size()) started_.emplace_back();
     progress_.begin(id, flow.size.as_double() / flow.share);
     if (traffic_.flow(id).ceiling == unbounded) {
       traffic_.remove(id);
       return engine_.at(engine_.now(), std::move(drained));
     }
-    drained_[id].swap(drained);
-    serials_[id] = flows_started_++;
+    started_[id] = {std::move(drained), flows_started_++, flow.share, flow.tag};
+    traffic_.flow(id).limited_at = none;
     balancer_.admit(id);
   }
 
@@ -48,7 +45,36 @@ class FlowFabric final : public Fabric, private Continuum {
     bottlenecks_.track_loads();
   }
 
+  void observe_rivals(const RivalObserver& observer) override { rival_observer_ = observer; }
+
+  std::vector<Remainder> surrender() override {
+    settle();
+    std::vector<FlowId> active;
+    for (FlowId id = 0; id < started_.size(); ++id) {
+      if (started_[id].drained) active.push_back(id);
+    }
+    sort_by_start(active);
+    std::vector<Remainder> remainders;
+    for (const FlowId id : active) {
+      bottlenecks_.leave(id);
+      remainders.push_back(
+          {started_[id].tag, std::max(0.0, progress_.work_left(id)) * started_[id].share});
+    }
+    return remainders;
+  }
+
  private:
+  struct Started {
+    Callback drained;          ///< Empty once the flow is over.
+    std::uint64_t serial = 0;  ///< Flows that end together do so in order of starting.
+    double share = 1;
+    std::uint32_t tag = 0;
+  };
+
+  void sort_by_start(std::vector<FlowId>& flows) const {
+    std::ranges::sort(flows, {}, [this](FlowId id) { return started_[id].serial; });
+  }
+
   std::optional<Time> settle() override {
     const double work_limit = max_passes_ * static_cast<double>(traffic_.crossing_count());
     if (!balancer_.settle(static_cast<std::size_t>(work_limit))) {
@@ -61,11 +87,14 @@ class FlowFabric final : public Fabric, private Continuum {
   void step() override {
     finished_.clear();
     progress_.take_finished(finished_);
-    std::ranges::sort(finished_, {}, [this](FlowId id) { return serials_[id]; });
+    sort_by_start(finished_);
     for (const FlowId id : finished_) {
+      if (const LinkId link = traffic_.flow(id).limited_at; link != none && rival_observer_) {
+        rival_observer_(started_[id].tag, traffic_.link(link).resource);
+      }
       bottlenecks_.unlink(id);
       traffic_.remove(id);
-      engine_.at(engine_.now(), std::exchange(drained_[id], nullptr));
+      engine_.at(engine_.now(), std::exchange(started_[id].drained, nullptr));
     }
   }
 
@@ -86,9 +115,9 @@ class FlowFabric final : public Fabric, private Continuum {
   Bottlenecks bottlenecks_{traffic_, progress_};
   Balancer balancer_{traffic_, progress_, bottlenecks_};
   std::optional<LoadReporter> reporter_;
+  RivalObserver rival_observer_;
 
-  std::vector<Callback> drained_;
-  std::vector<std::uint64_t> serials_;  ///< Flows that end together do so in order of starting.
+  std::vector<Started> started_;
   std::uint64_t flows_started_ = 0;
   std::vector<FlowId> finished_;
 };

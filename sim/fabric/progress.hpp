@@ -26,6 +26,9 @@ class Progress {
   void join_free(FlowId flow, double level);
   void leave_free(FlowId flow, double level);
 
+  /// Of a flow that has left.
+  [[nodiscard]] double work_left(FlowId flow) const { return work_[flow]; }
+
   /// Starts the clock of a group that has no flows yet.
   void open(GroupId group, double level);
   void set_level(GroupId group, double level) { touch(group).level = level; }

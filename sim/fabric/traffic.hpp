@@ -63,6 +63,7 @@ struct ActiveFlow {
   std::uint32_t crossings = 0;
   GroupId group = none;          ///< None for a free flow: one that runs at its ceiling.
   CrossingId bottleneck = none;  ///< Where it crosses its group's link.
+  LinkId limited_at = none;      ///< The link of its latest group.
 };
 
 /// Which flows cross which links. Storage is reused, so steady traffic allocates nothing.

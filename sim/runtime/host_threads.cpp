@@ -13,10 +13,11 @@ bool HostThreads::is_ideal(RankId rank) const {
   return hardware_.machine().model(seat(rank).host).kind == DeviceKind::endpoint;
 }
 
-void HostThreads::spend(RankId rank, Duration cost, Callback then) {
+void HostThreads::spend(RankId rank, Duration cost, Callback then, Account account) {
   if (is_ideal(rank)) cost = {};
-  threads_[rank].push([this, cost, then = std::move(then)](Callback release) {
-    hardware_.engine().after(cost, both(std::move(release), then));
+  threads_[rank].push([this, rank, cost, account, then = std::move(then)](Callback release) {
+    hardware_.engine().after(hardware_.faults().stretch(seat(rank).host, cost),
+                             both(std::move(release), then), account);
   });
 }
 

@@ -23,7 +23,7 @@ class HostThreads {
   [[nodiscard]] bool is_ideal(RankId rank) const;
 
   /// Keeps the rank's thread busy for `cost`, once it is free.
-  void spend(RankId rank, Duration cost, Callback then);
+  void spend(RankId rank, Duration cost, Callback then, Account account = accounts::software);
   /// A copy that holds the thread: a memcpy, or a GPU copy that is launched and waited for.
   void copy_blocking(RankId rank, const Buffer& from, const Buffer& to, Callback then);
   /// A GPU copy that holds the thread only for `overhead` and its launch. A rank's copies share one

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "models/spec/random.hpp"
+#include "sim/devices/causes.hpp"
 
 namespace fabricast {
 
@@ -96,9 +97,11 @@ void Rdma::put(const QueuePair& pair, const Buffer& from, const Buffer& to, Call
   start = std::max(start, now + hardware_.admit_message(pair.local_port, now) + fetch);
   const Duration delay = start - now;
   hardware_.engine().after(
-      delay, [this, pair, from, to, sent = std::move(sent), arrived = std::move(arrived)] {
+      delay,
+      [this, pair, from, to, sent = std::move(sent), arrived = std::move(arrived)] {
         stream(pair, from, to, sent, arrived);
-      });
+      },
+      accounts::devices);
 }
 
 void Rdma::get(const QueuePair& pair, const Buffer& from, const Buffer& to, Callback arrived) {
@@ -106,9 +109,12 @@ void Rdma::get(const QueuePair& pair, const Buffer& from, const Buffer& to, Call
                                       pair.remote_port, from.place, stream_id(pair));
   const Duration delay = request.latency() + nic(pair.reversed()).fetch_latency +
                          hardware_.admit_message(pair.local_port, hardware_.engine().now());
-  hardware_.engine().after(delay, [this, pair, from, to, arrived = std::move(arrived)] {
-    stream(pair.reversed(), from, to, {}, arrived);
-  });
+  hardware_.engine().after(
+      delay,
+      [this, pair, from, to, arrived = std::move(arrived)] {
+        stream(pair.reversed(), from, to, {}, arrived);
+      },
+      accounts::devices);
 }
 
 void Rdma::notify(const QueuePair& pair, Callback arrived) {

@@ -120,6 +120,11 @@ class Machine {
   /// The forwarding device in which all of a host's cables end, or `no_device`.
   [[nodiscard]] DeviceId sole_gateway(DeviceId host) const;
 
+  /// For asking what a better link would do. Nothing may have been routed or built on it yet.
+  void replace_link_model(int link_class, LinkModel model) {
+    link_classes_[link_class].model = std::move(model);
+  }
+
   /// "node3.gpu2", "leaf0".
   [[nodiscard]] std::string name(DeviceId device) const;
   /// "node0.nic1:leaf0"; the second of parallel cables is "leaf0:spine1#1".

@@ -45,7 +45,7 @@ class Aggregation {
     DeviceId centre = no_device;
     for (const Head& head : heads.subspan(1)) {
       route.clear();
-      site_.routes.append_across(port_of(head), port_of(heads[0]), 0, route);
+      site_.routes.append_static(port_of(head), port_of(heads[0]), route);
       climb(head, route, heads[0]);
       if (route.size() <= longest) continue;
       longest = route.size();

@@ -47,13 +47,17 @@ void CollectiveRun::start_member(int member) {
 void CollectiveRun::start_fold() {
   Engine& engine = hardware_.engine();
   const Fold& fold = *plan_.fold;
+  std::vector<Use> around_failures;
+  if (hardware_.routes().version() > 0) around_failures = fold.find_again().uses;
   hardware_.interconnect().send_folded(
-      fold.uses, fold.bytes, fold.traffic, [this, &engine, &fold, start = engine.now()] {
+      around_failures.empty() ? fold.uses : around_failures, fold.find_again, fold.bytes,
+      fold.traffic, [this, &engine, &fold, start = engine.now()] {
         if (Trace* trace = hardware_.trace()) {
           trace->fold(spec::name_of(operation_names, call_.operation), fold.uses, fold.bytes, start,
                       engine.now());
         }
-        engine.at(std::max(start + fold.alone, engine.now() + fold.tail), [this] {
+        const Time end = std::max(start + fold.alone, engine.now() + fold.tail);
+        engine.at(engine.ledger().stretched_to(end, fold.causes), [this] {
           if (real_) replay_untimed(*plan_.schedule, call_.reduction, buffers_);
           for (int member = 0; member < std::ssize(members_); ++member) finish_member(member);
         });

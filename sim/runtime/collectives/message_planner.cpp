@@ -40,8 +40,9 @@ class MessageCarrier final : public Carrier {
 
   bool work(Executor& executor, LaneId lane, const LocalWork& work) override {
     if (work.reduced + work.copied == Bytes(0)) return false;
-    group_.threads.spend(rank_of(lane), cost(rank_of(lane), work),
-                         [&executor, lane] { executor.resume(lane); });
+    group_.threads.spend(
+        rank_of(lane), cost(rank_of(lane), work), [&executor, lane] { executor.resume(lane); },
+        accounts::compute);
     return true;
   }
 

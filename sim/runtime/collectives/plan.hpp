@@ -33,9 +33,11 @@ struct Fold {
   std::span<const Use> uses;
   double bytes = 0;  ///< On each edge.
   Traffic traffic;
-  Duration alone;  ///< The whole time when nothing competes.
-  Duration tail;   ///< What follows the last byte on an edge that others have slowed.
-  Bytes sent;      ///< On all edges.
+  Duration alone;              ///< The whole time when nothing competes.
+  Duration tail;               ///< What follows the last byte on an edge that others have slowed.
+  std::vector<Charge> causes;  ///< Of the time after the last byte, in proportion.
+  Interconnect::WayFinder find_again;
+  Bytes sent;  ///< On all edges.
 };
 
 /// What to send, and what gives it its timing: either a carrier or a fold.

@@ -7,8 +7,9 @@
 namespace fabricast {
 namespace {
 
-/// A send is not cut into parts smaller than this: an eighth of NCCL's slot of 512 KiB.
-constexpr Bytes smallest_send_part = kibibytes(64);
+/// One slot of a channel's buffer, and the least into which a send is cut (NCCL, src/init.cc).
+constexpr Bytes send_slot = kibibytes(512);
+constexpr Bytes smallest_send_part = send_slot / 8;
 
 /// Puts parcels on the fabric. Its events capture numbers only, and so allocate nothing.
 class FabricCarrier : public Carrier {
@@ -28,11 +29,12 @@ class FabricCarrier : public Carrier {
   }
 
   [[nodiscard]] Time now() const { return hardware_.engine().now(); }
+  [[nodiscard]] std::uint64_t routes_version() const { return hardware_.routes().version(); }
 
  private:
   Hardware& hardware_;
   Executor* executor_ = nullptr;
-  Pool<std::pair<Parcel, Payload>> in_flight_;
+  Cloakroom<std::pair<Parcel, Payload>> in_flight_;
 };
 
 class PipelineCarrier final : public FabricCarrier {
@@ -46,6 +48,7 @@ class PipelineCarrier final : public FabricCarrier {
         traffic_(traffic) {}
 
   void send(Executor& executor, const Parcel& parcel, Payload payload) override {
+    if (std::exchange(version_, routes_version()) != routes_version()) ways_.clear();
     const auto [entry, is_new] =
         ways_.try_emplace(std::int64_t{parcel.from} * schedule_.lanes() + parcel.to);
     auto& [path, latency] = entry->second;
@@ -62,6 +65,7 @@ class PipelineCarrier final : public FabricCarrier {
   const Schedule& schedule_;
   const ProtocolModel& protocol_;
   Traffic traffic_;
+  std::uint64_t version_ = 0;  // Of the routes in `ways_`.
   std::unordered_map<std::int64_t, std::pair<Path, Duration>> ways_;
 };
 
@@ -91,7 +95,9 @@ class ExchangeCarrier final : public FabricCarrier {
       if (parcel.at_once > 1) {
         for (Leg& leg : connection.path.legs) leg.efficiency *= model_.exchange_efficiency;
       }
-      if (remote) latency += wait_for_proxy(parcel.from);
+      // The receiver still has to copy the last slot to the user's buffer.
+      latency += remote ? wait_for_proxy(parcel.from)
+                        : std::min(parcel.size / channels, send_slot) / channel_rate_;
     }
     launch(executor, parcel, std::move(payload), connection.path, latency, traffic);
   }

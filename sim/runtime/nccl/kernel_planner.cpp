@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "sim/devices/causes.hpp"
 #include "sim/runtime/algorithms/table.hpp"
 #include "sim/runtime/nccl/kernel_carriers.hpp"
 #include "sim/runtime/nccl/ring_search.hpp"
@@ -102,8 +103,8 @@ class KernelPlanner final : public Planner {
   const Profile& profile(Candidate& candidate, int used) {
     if (const auto found = candidate.profiles.find(used); found != candidate.profiles.end())
       return found->second;
-    return candidate.profiles[used] = profile_of(*candidate.pipelines, used, protocols_, transport_,
-                                                 hardware_.interconnect().resources());
+    return candidate.profiles[used] =
+               profile_of(*candidate.pipelines, used, protocols_, transport_, hardware_);
   }
 
   /// Enough blocks to fill each way, doubled as NCCL doubles them; a small buffer gets fewer.
@@ -167,6 +168,24 @@ class KernelPlanner final : public Planner {
     return *best;
   }
 
+  Fold fold_of(const Estimate& estimate) {
+    const Setup& setup = estimate.setup;
+    Fold fold = estimate.timing.fold;
+    fold.causes = setup.profile->chain_flight;
+    Duration handovers = setup.chain_latency;
+    for (const Charge& flight : fold.causes) handovers -= flight.amount;
+    add_charge(fold.causes, accounts::software, handovers);
+    const ResourceId pacer = fold.traffic.paced_by;
+    add_charge(fold.causes,
+               pacer == no_resource ? accounts::software
+                                    : account_at(hardware_.machine(), Cause::serialisation, pacer),
+               estimate.timing.fill);
+    fold.find_again = [this, pipelines = setup.pipelines, used = setup.used] {
+      return Interconnect::Way{profile_of(*pipelines, used, {}, transport_, hardware_).uses};
+    };
+    return fold;
+  }
+
   Plan plan_pipelines(const Call& call, const std::vector<Algorithm>& algorithms) {
     const Estimate best = quickest(call, algorithms);
     Plan plan{.choice = best.choice,
@@ -178,7 +197,7 @@ class KernelPlanner final : public Planner {
         (detail_ == Detail::automatic && plan.schedule->messages() > most_stepwise_messages);
     if (wanted && hardware_.interconnect().fidelity() == Fidelity::flow) {
       plan.choice.folded = true;
-      plan.fold = best.timing.fold;
+      plan.fold = fold_of(best);
     } else {
       plan.carrier = pipeline_carrier(hardware_, transport_, *plan.schedule, *best.setup.protocol,
                                       best.timing.fold.traffic);

@@ -1,66 +1,143 @@
 #include "sim/runtime/nccl/profile.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
+
+#include "sim/devices/causes.hpp"
 
 namespace fabricast {
 namespace {
 
-/// Adds up the uses of many paths, by resource.
-class UseTotals {
- public:
-  explicit UseTotals(std::vector<Use>& uses) : uses_(uses) {}
+std::vector<Use> steady_uses(const Path& path) {
+  std::vector<Use> uses;
+  uses.reserve(path.legs.size());
+  for (const Leg& leg : path.legs) uses.push_back(leg.steady_use());
+  return uses;
+}
 
-  void add(const Path& path) {
-    for (const Leg& leg : path.legs) {
-      const Use use = leg.steady_use();
-      if (use.weight <= 0) continue;
-      const auto [place, is_new] = places_.try_emplace(use.resource, uses_.size());
-      if (is_new) uses_.push_back({use.resource, Use::every_strand, 0, 0});
-      uses_[place->second].weight += use.weight;
-      uses_[place->second].fraction += use.fraction;
+void for_each_edge(const Pipelines& pipelines, int index,
+                   const std::function<void(const Edge&)>& visit) {
+  static_cast<void>(pipelines.longest_chain(index, [&](const Edge& edge) {
+    visit(edge);
+    return Duration(0);
+  }));
+}
+
+/// Connects the edges in their order. Under adaptive routing each sees the load of all the others.
+class Connector {
+ public:
+  Connector(const Pipelines& pipelines, int used, Transport& transport, Interconnect& interconnect)
+      : transport_(transport),
+        interconnect_(interconnect),
+        was_shown_(interconnect.show_load(false)) {
+    for (int index = 0; index < used && interconnect.routes_by_load(); ++index) {
+      for_each_edge(pipelines, index, [&](const Edge& edge) {
+        interconnect.add_streams(planned_.emplace_back(steady_uses(transport.connect(edge).path)),
+                                 1);
+      });
     }
+    interconnect.show_load(true);
+  }
+  Connector(const Connector&) = delete;
+  Connector& operator=(const Connector&) = delete;
+  ~Connector() {
+    for (const std::vector<Use>& uses : planned_) interconnect_.add_streams(uses, -1);
+    interconnect_.show_load(was_shown_);
+  }
+
+  Connection next(const Edge& edge) {
+    if (planned_.empty()) return transport_.connect(edge);
+    std::vector<Use>& uses = planned_[next_++];
+    interconnect_.add_streams(uses, -1);
+    Connection connection = transport_.connect(edge);
+    uses = steady_uses(connection.path);
+    interconnect_.add_streams(uses, 1);
+    return connection;
   }
 
  private:
-  std::vector<Use>& uses_;
-  std::unordered_map<ResourceId, std::size_t> places_;
+  Transport& transport_;
+  Interconnect& interconnect_;
+  bool was_shown_;
+  std::vector<std::vector<Use>> planned_;
+  std::size_t next_ = 0;
 };
+
+/// Adds up what the edges ask for.
+class Totals {
+ public:
+  explicit Totals(Profile& profile) : profile_(profile) {}
+
+  void add(const Connection& connection) {
+    ++profile_.edges;
+    for (const Leg& leg : connection.path.legs) add(leg.steady_use());
+    if (connection.through_host || connection.over_pcie_alone) profile_.allows_ll128 = false;
+    if (!connection.from_kernel || !connection.path.crosses_network) return;
+    profile_.crosses_network = true;
+    profile_.proxy_time =
+        std::max(profile_.proxy_time, proxies_[connection.path.sender] += connection.proxy_cost);
+  }
+
+ private:
+  void add(const Use& use) {
+    if (use.weight <= 0) return;
+    const auto [place, is_new] = places_.try_emplace(use.resource, profile_.uses.size());
+    if (is_new) profile_.uses.push_back({use.resource, Use::every_strand, 0, 0});
+    profile_.uses[place->second].weight += use.weight;
+    profile_.uses[place->second].fraction += use.fraction;
+  }
+
+  Profile& profile_;
+  std::unordered_map<ResourceId, std::size_t> places_;
+  std::unordered_map<DeviceId, Duration> proxies_;
+};
+
+/// `latencies` has one for each edge, in their order.
+Duration chain_of(const Pipelines& pipelines, int index, const std::vector<Duration>& latencies) {
+  std::size_t edge = 0;
+  return pipelines.longest_chain(index, [&](const Edge&) {
+    return edge < latencies.size() ? latencies[edge++] : Duration(0);
+  });
+}
 
 }  // namespace
 
 Profile profile_of(const Pipelines& pipelines, int used,
                    std::span<const ProtocolModel* const> protocols, Transport& transport,
-                   std::span<const Resource> resources) {
+                   Hardware& hardware) {
   Profile profile{.chain_latency = std::vector<Duration>(protocols.size())};
-  UseTotals totals(profile.uses);
-  std::unordered_map<DeviceId, Duration> proxies;
-  std::vector<Duration> latencies;  // By edge, and then by protocol.
+  Totals totals(profile);
+  Connector connector(pipelines, used, transport, hardware.interconnect());
+  std::map<Account, std::vector<Duration>> flights;  // Of the first pipeline's edges.
   for (int index = 0; index < used; ++index) {
-    latencies.clear();
-    static_cast<void>(pipelines.longest_chain(index, [&](const Edge& edge) {
-      const Connection connection = transport.connect(edge);
-      totals.add(connection.path);
-      ++profile.edges;
-      if (connection.from_kernel && connection.path.crosses_network) {
-        profile.crosses_network = true;
-        profile.proxy_time =
-            std::max(profile.proxy_time, proxies[connection.path.sender] += connection.proxy_cost);
+    std::vector<std::vector<Duration>> latencies(protocols.size());
+    for_each_edge(pipelines, index, [&](const Edge& edge) {
+      const Connection connection = connector.next(edge);
+      totals.add(connection);
+      for (std::size_t i = 0; i < protocols.size(); ++i)
+        latencies[i].push_back(connection.latency(*protocols[i]));
+      if (index > 0) return;
+      std::vector<Charge> flight;
+      add_flight(flight, hardware.machine(), connection.path, connection.path.latency(),
+                 connection.path.latency());
+      for (const auto& [account, amount] : flight) {
+        flights[account].resize(profile.edges);
+        flights[account].back() = amount;
       }
-      if (connection.through_host || connection.over_pcie_alone) profile.allows_ll128 = false;
-      for (const ProtocolModel* protocol : protocols)
-        latencies.push_back(connection.latency(*protocol));
-      return Duration(0);
-    }));
-    for (std::size_t protocol = 0; protocol < protocols.size(); ++protocol) {
-      std::size_t edge = 0;
-      const Duration chain = pipelines.longest_chain(
-          index, [&](const Edge&) { return latencies[edge++ * protocols.size() + protocol]; });
-      profile.chain_latency[protocol] = std::max(profile.chain_latency[protocol], chain);
-    }
+    });
+    for (std::size_t i = 0; i < protocols.size(); ++i)
+      profile.chain_latency[i] =
+          std::max(profile.chain_latency[i], chain_of(pipelines, index, latencies[i]));
   }
-  for (const Use& use : profile.uses)
-    profile.rate = std::min(profile.rate, resources[use.resource].capacity / use.weight);
+  for (const auto& [account, latencies] : flights)
+    profile.chain_flight.push_back({account, chain_of(pipelines, 0, latencies)});
+  for (const Use& use : profile.uses) {
+    const Bandwidth rate = hardware.interconnect().resources()[use.resource].capacity / use.weight;
+    if (rate >= profile.rate) continue;
+    profile.rate = rate;
+    profile.narrowest = use.resource;
+  }
   return profile;
 }
 

@@ -11,16 +11,18 @@ namespace fabricast {
 struct Profile {
   std::vector<Use> uses;  ///< For one byte on every edge; each resource appears once.
   Bandwidth rate = unlimited_bandwidth;  ///< Of each edge, when all run and nothing else does.
+  ResourceId narrowest = no_resource;    ///< What sets that rate.
   std::int64_t edges = 0;
   bool crosses_network = false;
   Duration
       proxy_time;  ///< Of the busiest NIC's proxy thread, for one message on each of its edges.
   bool allows_ll128 = true;             ///< It relies on stores of 128 bytes arriving whole.
   std::vector<Duration> chain_latency;  ///< For each of the protocols that were asked about.
+  std::vector<Charge> chain_flight;     ///< The part of it that links and devices take.
 };
 
 Profile profile_of(const Pipelines& pipelines, int used,
                    std::span<const ProtocolModel* const> protocols, Transport& transport,
-                   std::span<const Resource> resources);
+                   Hardware& hardware);
 
 }  // namespace fabricast

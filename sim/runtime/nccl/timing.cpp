@@ -62,10 +62,12 @@ Timing time_alone(const Call& call, const Setup& setup, const KernelLimits& limi
                             : setup.chain_latency / std::max(1, setup.pipelines->depth());
   timing.fold = {.uses = setup.profile->uses,
                  .bytes = bytes,
-                 .traffic = {setup.width, pace, share},
+                 .traffic = {setup.width, pace, share,
+                             limit == KernelLimit::none ? setup.profile->narrowest : no_resource},
                  .alone = drain + fill + setup.chain_latency,
                  .tail = tail,
                  .sent = Bytes::nearest(bytes * static_cast<double>(setup.profile->edges))};
+  timing.fill = fill;
   timing.before = limits.kernel_latency + limits.block_latency * setup.protocol->setup_waits;
   timing.after = unloading(call, setup, Bytes::nearest(pieces.bytes));
   if (drain + fill > timing.total() / 2) timing.limit = limit;

@@ -20,6 +20,7 @@ struct Setup {
 struct Timing {
   Bytes chunk;  ///< Of a whole pipeline.
   Fold fold;
+  Duration fill;  ///< The part of the fold's time in which its pipelines fill.
   Duration before;
   Duration after;
   KernelLimit limit = KernelLimit::none;

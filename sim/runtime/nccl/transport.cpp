@@ -2,9 +2,18 @@
 
 #include <algorithm>
 
+#include "models/spec/error.hpp"
 #include "models/spec/random.hpp"
 
 namespace fabricast {
+namespace {
+
+[[noreturn]] void refuse_cut(const Machine& machine, DirectionId direction) {
+  throw SimulationError("no route left for the reduction in switches, whose tree is fixed: " +
+                        machine.direction_name(direction) + " is down");
+}
+
+}  // namespace
 
 Duration Connection::latency(const ProtocolModel& protocol) const {
   if (!from_kernel) return path.latency();
@@ -32,6 +41,8 @@ Connection Transport::connect(const Edge& edge) {
   } else {
     connection = across_nodes(edge);
   }
+  if (hardware_.interconnect().tracks_transfers())
+    connection.path.find_again = [this, edge] { return connect(edge).path; };
   connection.from_kernel = kind(edge.from) == DeviceKind::gpu;
   connection.block_latency = machine_.model(edge.from).gpu.block_latency;
   connection.proxy_cost =
@@ -187,8 +198,12 @@ DeviceId Transport::sending_port(const Edge& edge, DeviceId to_port) {
 Connection Transport::across_nodes(const Edge& edge) {
   const DeviceId to_port = edge.to_port != no_device ? edge.to_port : routes_.port_of(edge.to);
   const DeviceId from_port = sending_port(edge, to_port);
-  if (from_port == no_device || to_port == no_device)
-    return {hardware_.path(edge.from, edge.to)};  // Throws, naming both.
+  if (from_port == no_device || to_port == no_device || !routes_.reaches(from_port, to_port)) {
+    // The routes find other NICs, or else name the pair that has no way.
+    Connection connection{hardware_.path(edge.from, edge.to, edge.channel)};
+    slow_ports(connection.path);
+    return connection;
+  }
   PathBuilder builder(machine_, edge.from);
   const bool left_by_host = leave(builder, edge.from, from_port);
   route_.clear();
@@ -216,13 +231,17 @@ Connection Transport::at_nvswitches(const Edge& edge) {
   const DeviceModel& nvswitch = machine_.model(outward ? edge.to : edge.from);
   route_.clear();
   double total = 0;
+  DirectionId last = no_direction;
   for (const DirectionId direction : machine_.leaving(gpu)) {
     if (kind(machine_.target(direction)) != DeviceKind::nvswitch) continue;
+    last = direction;
+    if (!routes_.is_link_up(link_of(direction))) continue;
     const double width = machine_.capacity(direction).count();
     route_.push_back({outward ? direction : reverse(direction),
                       static_cast<std::int32_t>(route_.size()), width});
     total += width;
   }
+  if (route_.empty()) refuse_cut(machine_, last);
   for (Hop& hop : route_) hop.fraction /= total;
   Path path = PathBuilder(machine_, edge.from).follow(route_, store_size(gpu)).end_at(edge.to);
   for (Leg& leg : path.legs) {
@@ -234,6 +253,7 @@ Connection Transport::at_nvswitches(const Edge& edge) {
 }
 
 Connection Transport::at_network_switch(const Edge& edge) {
+  if (!routes_.is_link_up(link_of(edge.cable))) refuse_cut(machine_, edge.cable);
   PathBuilder builder(machine_, edge.from);
   if (edge.from_port != no_device) leave(builder, edge.from, edge.from_port);
   builder.follow({{edge.cable}});

@@ -8,7 +8,7 @@ namespace fabricast {
 
 /// Holds the state of work in flight, so that an event captures a number and allocates nothing.
 template <class T>
-class Pool {
+class Cloakroom {
  public:
   using Ticket = std::uint32_t;
 
@@ -22,6 +22,8 @@ class Pool {
     slots_[ticket] = std::move(value);
     return ticket;
   }
+
+  T& operator[](Ticket ticket) { return slots_[ticket]; }
 
   T take(Ticket ticket) {
     free_.push_back(ticket);

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "models/spec/names.hpp"
+#include "sim/devices/path.hpp"
+#include "sim/engine/ledger.hpp"
+
+namespace fabricast {
+
+enum class Cause { latency, serialisation, contention, software, compute, idle };
+
+inline constexpr auto cause_names = std::to_array<spec::Named<Cause>>({
+    {"latency", Cause::latency},
+    {"serialisation", Cause::serialisation},
+    {"contention", Cause::contention},
+    {"software", Cause::software},
+    {"compute", Cause::compute},
+    {"idle", Cause::idle},
+});
+
+namespace accounts {
+/// The latency of NICs, sockets and memories, which belongs to no link.
+inline constexpr Account devices = first_free;
+}  // namespace accounts
+
+/// For latency, serialisation or contention at a resource. Each class of link has its own accounts,
+/// and all memories have theirs together.
+Account account_at(const Machine& machine, Cause cause, ResourceId resource);
+
+/// Adds to the charge for that account.
+void add_charge(std::vector<Charge>& charges, Account account, Duration amount);
+/// Adds the parts of `latency`: the path's links with their switches, then its devices, and
+/// whatever is left as software.
+void add_flight(std::vector<Charge>& charges, const Machine& machine, const Path& path,
+                Duration devices_until, Duration latency);
+
+/// One part of a critical path.
+struct TimeShare {
+  Cause cause = Cause::software;
+  std::string link_class;  ///< Empty where the time belongs to none; "memory" for all memories.
+  std::string technology;
+  Duration time;
+};
+
+/// What one chain of causes holds beyond an earlier point of it, largest first.
+std::vector<TimeShare> shares_between(const Machine& machine, const Ledger& earlier,
+                                      const Ledger& later);
+
+}  // namespace fabricast

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sim/study/simulation.hpp"
+
+namespace fabricast {
+
+/// Reruns the scenario with each class of link that `result` used twice as fast, and again with
+/// half its latency. Best first.
+std::vector<Upgrade> try_upgrades(const Scenario& scenario, const Result& result);
+
+}  // namespace fabricast
