@@ -181,13 +181,13 @@ class ReportInBrowser(ReportCase):
         path = self.report(designs(), name="sweep")
         self.show(path, 360)
         page = self.show(path)
-        self.assertEqual(page.texts(".answer p")[0], found["answer"])
+        self.assertRegex(page.texts(".answer p")[0], r"^fast \(link ib-hdr\) is best.* size 1 MiB")
         self.assertEqual(page.column("Design"), [entry["design"] for entry in ranking])
         self.assertEqual(page.chart("Time at size 1 MiB, against link"), {
             name: [[i, point["value"]] for i, point in
                    enumerate(point for point in found["points"] if point["design"] == name)]
             for name in ("slow", "fast")})
-        self.assertEqual(page.chart("Time against cost")["Pareto front"], sorted(
+        self.assertEqual(page.chart("Time against network cost")["Pareto front"], sorted(
             [entry["cost_usd"], entry["value"]] for entry in ranking if entry["pareto"]))
         self.assertEqual(len(page.texts(".maps svg")), 2)
 

@@ -55,8 +55,8 @@ function metricPoints(rows, metric, xOf) {
  */
 function sizeCurves(all) {
   const sized = (/** @type {Row[]} */ rows) => rows.filter((row) => isSized(row) && row.bytes > 0);
-  const sizes = distinct(sized(all).map((row) => row.bytes));
-  if (sizes.length < 2) return [];
+  const workloads = groupedBy(sized(all), (row) => row.workload ?? "");
+  if (workloads.every(([, rows]) => distinct(rows.map((row) => row.bytes)).length < 2)) return [];
   const has = (/** @type {string} */ field) => sized(all).some((row) => isNumber(row[field]));
   const metrics = [has("measured_algbw_GBps") ? "algbw_GBps" : "busbw_GBps", "bandwidth_GBps"];
   return [...metrics, "time_us"].filter(has).map((metric) => ({

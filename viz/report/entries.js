@@ -69,9 +69,9 @@ function studyOf(sweep) {
       result: runs.get(keyOf(ranked))?.[0].result };
   });
   const metric = sweep.rank_by?.metric ?? "time_us";
-  const where = whereText(sweep.rank_by?.where);
-  return { sweep, entries, designs, paths, metric,
-    measure: fieldLabel(metric) + (where && ` at ${where}`) };
+  const measure = (sweep.rank_by?.text ?? metric).replace(metric, fieldLabel(metric))
+    .replace("where bytes is", "at size");
+  return { sweep, entries, designs, paths, metric, measure };
 }
 
 /**

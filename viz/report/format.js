@@ -10,6 +10,8 @@ const FIELD_LABELS = new Map([
   ["busbw_GBps", "bus bandwidth"],
   ["tflops", "throughput"],
   ["mean_us", "each round"],
+  ["cost_usd", "network cost"],
+  ["power_W", "network power"],
   ["verified", "payload"],
   ["pareto", "Pareto front"],
 ]);

@@ -9,10 +9,10 @@ const LETTER_WIDTH = 5.6;
 /** @param {string} kind */
 const kindNoun = (kind) => KIND_NOUNS.get(kind) ?? kind;
 /**
- * "leaf", of "plane1.leaf0–7".
+ * "leaf", of "plane1-leaf0–7".
  * @param {string} name
  */
-const nameStem = (name) => name.split("–")[0].replace(/^.*\.|\d+$/g, "");
+const nameStem = (name) => name.split("–")[0].replace(/^.*\d-|\d+$/g, "");
 
 /**
  * @param {string} ends
@@ -29,7 +29,7 @@ function edgeStory(ends, [, , cables, peak, mean]) {
  * @param {number} width
  */
 function fittingNames(names, width) {
-  const numbers = names.map((name) => name.replace(/[^\d.–]/g, ""));
+  const numbers = names.map((name) => name.replace(/(\d)-/g, "$1.").replace(/[^\d.–]/g, ""));
   const firsts = numbers.map((range) => range.split("–")[0]);
   const room = Math.floor((width - 2) / LETTER_WIDTH);
   const fits = (/** @type {string} */ text) => text !== "" && text.length <= room;

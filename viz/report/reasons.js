@@ -63,10 +63,10 @@ function reasonsSection({ critical_path, upgrades }) {
 function pathComparison(designs) {
   const totals = designs.map(({ path }) => partTotals(path));
   const parts = partTotals(designs.flatMap(({ path }) => path));
-  return parts.length > 0 && wide(figure("The critical path of the whole run", [
+  return parts.length > 0 && figure("Where the whole run's time went", [
     barList(designs.map(({ label, detail }, index) => ({
       label, detail, parts: totals[index], text: timeText(sum(totals[index].map((p) => p.value))),
     }))),
     legend(parts.map(({ part, colour }) => [part, colour])),
-  ]));
+  ]);
 }

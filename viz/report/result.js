@@ -14,8 +14,8 @@ function resultFacts({ system = {}, measured, time_us }) {
       : fact("gpus", "GPUs"),
     fact("switches", "Switches"),
     fact("cables", "Cables"),
-    fact("cost_usd", "Cost"),
-    fact("power_W", "Power"),
+    fact("cost_usd", "Network cost"),
+    fact("power_W", "Network power"),
     isNumber(error) &&
       [measured?.fitted ? "Median error, fitted" : "Median error", valueText("_percent", error)],
   ]);

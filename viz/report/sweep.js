@@ -3,6 +3,16 @@
 const MOST_ENTRIES_DRAWN = 12;
 
 /** @param {Study} study */
+function sweepAnswer({ sweep: { answer = "", rank_by }, entries: [best], measure, paths }) {
+  // The sentence gets the page's own words for the metric and the parameters.
+  const sentence = paths.reduce(
+    (text, path) => text.split(`${path}=`).join(`${pathLabel(path, paths)} `),
+    answer.replace(rank_by?.text ?? measure, () => measure));
+  const reason = best?.result?.bottleneck;
+  return answerBox(sentence, reason && `${best.name}: ${reason}`);
+}
+
+/** @param {Study} study */
 function rankingFigure({ sweep, entries, metric, measure }) {
   const drawn = entries.slice(0, MOST_ENTRIES_DRAWN);
   const caption = [
@@ -30,8 +40,8 @@ function costFigure({ entries, designs, metric, measure }) {
   if (front.length > 0) {
     series.push({ name: "Pareto front", colour: MUTED, style: "front", points: front });
   }
-  return figure(`${capital(fieldLabel(metric))} against cost`,
-    chart({ field: "cost_usd", label: "cost" }, { ...fieldAxis(metric), label: measure }, series),
+  return figure(`${capital(fieldLabel(metric))} against network cost`,
+    chart({ field: "cost_usd", label: "network cost" }, fieldAxis(metric), series),
     front.length > 0 && "Nothing is both cheaper and better than a point on the front.");
 }
 
@@ -112,9 +122,22 @@ function rankingTable({ entries, designs, paths, metric }) {
       column("Most", metric, ({ max }) => max), fieldColumn("seeds")] : []),
     column("GPUs", "", ({ result }) => result?.system?.gpus || null),
     column("Switches", "", ({ result }) => result?.system?.switches),
-    column("Power", "power_W", ({ result }) => result?.system?.power_W || null),
+    column("Network power", "power_W", ({ result }) => result?.system?.power_W || null),
     ...(priced ? [fieldColumn("cost_usd"), fieldColumn("pareto")] : []),
   ], entries);
+}
+
+/** @param {Study} study */
+function rankingSection(study) {
+  const drawn = study.entries.slice(0, MOST_ENTRIES_DRAWN);
+  const ranking = rankingFigure(study);
+  const cost = costFigure(study);
+  const reasons = pathComparison(drawn.flatMap(({ label, detail, result }) =>
+    result?.critical_path ? [{ label, detail, path: result.critical_path }] : []));
+  // Two short lists are as tall as the chart beside them.
+  const figures = cost && drawn.length <= 5
+    ? [html("div", { class: "stack" }, ranking, reasons), cost] : [ranking, cost, reasons];
+  return section("Ranking", figures, rankingTable(study));
 }
 
 /** @param {SweepPoint[]} points */
@@ -161,23 +184,19 @@ function entryInDetail({ entries }) {
 /** @param {Sweep} sweep */
 function sweepPage(sweep) {
   const study = studyOf(sweep);
-  const { entries, designs, paths } = study;
+  const { designs, paths } = study;
   const troubled = sweep.points.filter(({ status }) => status !== "ok");
   const total = counted(sweep.points.length, "run");
   const trouble = troubled.length > 0 ? [`${troubled.length} of ${total} did not pass.`] : [];
-  const explained = entries.filter(({ result }) => result?.critical_path)
-    .slice(0, MOST_ENTRIES_DRAWN);
   return [
     pageHead(sweep.name, undefined,
       `${designs.length > 1 ? `${counted(designs.length, "design")} in ` : ""}${total}`),
-    answerBox(sweep.answer || "No run could be ranked."),
+    sweepAnswer(study),
     textList([...trouble, ...sweep.failures ?? []], "alarms"),
     textList(sweep.warnings ?? [], "warnings"),
-    section("Ranking", rankingFigure(study), costFigure(study), rankingTable(study)),
+    rankingSection(study),
     section("Runs that did not pass", troubleTable(troubled)),
     section("Curves", paths.map((path) => parameterFigure(study, path)), contenderCurves(study)),
-    section("Where the time went", pathComparison(explained.map(({ label, detail, result }) =>
-      ({ label, detail, path: result?.critical_path ?? [] })))),
     section("How busy each design's links were", mapComparison(contenders(study).slice(0, 6))),
     entryInDetail(study),
   ];

@@ -74,7 +74,7 @@
 /**
  * @typedef {object} Sweep
  * @property {string} name
- * @property {{metric: string, where?: Row, goal?: string}} [rank_by]
+ * @property {{metric: string, where?: Row, goal?: string, text?: string}} [rank_by]
  * @property {string} [answer]
  * @property {string[]} [warnings]
  * @property {string[]} [failures] Those of no single point.
