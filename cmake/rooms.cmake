@@ -1,3 +1,22 @@
+# Compiles each folder's files a few at a time, since most of a file's time goes on library headers.
+# File-local names are therefore unique in a folder.
+function(compile_in_batches target)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" key)
+    if(NOT DEFINED files_in_${key})
+      set(files_in_${key} 0)
+    endif()
+    math(EXPR batch "${files_in_${key}} / 8")
+    math(EXPR files_in_${key} "${files_in_${key}} + 1")
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name}_${batch})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes a batched file for a header, which should have no file-local types.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 # One static library from every source file under FOLDERS, so that a new file needs no edit here.
 function(add_room name)
   cmake_parse_arguments(room "" "" "FOLDERS;USES" ${ARGN})
@@ -8,6 +27,7 @@ function(add_room name)
   file(GLOB_RECURSE headers ${patterns})
   add_library(${name} STATIC ${sources} ${headers})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME fabricast_${name} LINKER_LANGUAGE CXX)
+  compile_in_batches(${name} ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${room_USES})
   target_compile_options(${name} PRIVATE ${${name}_compile_options})

@@ -12,6 +12,7 @@ function(add_room_tests room)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_executable(${room}_tests ${sources} $<TARGET_OBJECTS:test_support>)
   target_link_libraries(${room}_tests PRIVATE ${room} test_support)
+  compile_in_batches(${room}_tests ${sources})
   # Test bodies run briefly and compile slowly.
   target_compile_options(${room}_tests PRIVATE -O0)
   add_test(NAME ${room} COMMAND ${room}_tests)

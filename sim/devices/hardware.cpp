@@ -27,11 +27,16 @@ Path Hardware::path(DeviceId from, DeviceId to, std::uint64_t stream) {
 
 Path Hardware::path(DeviceId from, DeviceId from_port, DeviceId to_port, DeviceId to,
                     std::uint64_t stream) {
+  // Between planes, or around a failure, the routes find other NICs.
+  if (!routes_.reaches(from_port, to_port)) return path(from, to, stream);
   route_.clear();
   if (from != from_port) routes_.append_inside(from, from_port, route_);
+  PathBuilder builder(machine_, from);
+  builder.follow(route_, read_packet(machine_, route_));
+  route_.clear();
   routes_.append_across(from_port, to_port, stream, route_);
   if (to != to_port) routes_.append_inside(to_port, to, route_);
-  Path found = PathBuilder(machine_, from).follow(route_).end_at(to);
+  Path found = builder.follow(route_).end_at(to);
   if (interconnect_.tracks_transfers())
     found.find_again = [=, this] { return path(from, from_port, to_port, to, stream); };
   return found;

@@ -28,6 +28,12 @@ Use Leg::steady_use() const {
   return {resource, strand, fraction * weight / efficiency, requests_only ? 0 : fraction};
 }
 
+Bytes read_packet(const Machine& machine, const Route& route) {
+  if (route.empty() || machine.link_model(route[0].direction).family != LinkFamily::pcie) return {};
+  const DeviceModel& source = machine.model(machine.source(route[0].direction));
+  return source.kind == DeviceKind::gpu ? source.gpu.store_size : Bytes(0);
+}
+
 PathBuilder::PathBuilder(const Machine& machine, DeviceId from) : machine_(machine) {
   path_.sender = from;
   path_.legs.reserve(12);

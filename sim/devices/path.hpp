@@ -52,6 +52,10 @@ struct Path {
   }
 };
 
+/// The largest packet on a route along which a NIC reads: a GPU answers over PCIe one cache line at
+/// a time. Zero when the links alone decide.
+Bytes read_packet(const Machine& machine, const Route& route);
+
 /// Assembles a path from routes, in the order in which the bytes travel.
 class PathBuilder {
  public:

@@ -16,7 +16,7 @@ class CopyWorkload final : public Workload {
              "A device such as `cpu0` or `node1.gpu2`, or a list of them to copy at once")
         .required();
     fields.add("to", to_, "The same; one device may stand against a list").required();
-    fields.add("sizes", sizes_, "Of each copy").required().at_most(largest_message);
+    fields.add("sizes", sizes_, "Of each copy; by default those measured").at_most(largest_message);
     fields
         .add("cores", cores_,
              "Cores that make a copy in which no GPU takes part; by default all of a socket's")
@@ -25,6 +25,8 @@ class CopyWorkload final : public Workload {
 
   void prepare(const Stage& stage, const spec::Value& value) override {
     stage_ = &stage;
+    if (sizes_.values.empty())
+      value["sizes"].fail_expecting(R"(a size such as "1 MiB", a list or a range)");
     pairs_ = read_copy_pairs(stage.hardware, value);
     std::vector<DeviceId> ends;
     for (const auto& [from, to] : pairs_) ends.insert(ends.end(), {from, to});

@@ -13,8 +13,9 @@ namespace {
 class GemmWorkload final : public Workload {
  public:
   void describe(spec::Fields& fields) override {
-    fields.add("shapes", shapes_, "Each `[m, n, k, batch]`; the batch may be left out")
-        .required()
+    fields
+        .add("shapes", shapes_,
+             "Each `[m, n, k, batch]`; the batch may be left out. By default those measured")
         .at_least(0)
         .at_most(largest_dimension);
     keys_.describe(fields);

@@ -66,7 +66,7 @@ class PairWorkload final : public Workload {
                "For `verbs`; by default `write`. The latency of a `read` is its whole round trip");
     fields.add("memory", memory_, memory_names, "Where the buffers are");
     fields.add("gpudirect", gpudirect_, "Whether NICs may address GPU memory");
-    fields.add("sizes", sizes_, "Of one message").required().at_most(gibibytes(64));
+    fields.add("sizes", sizes_, "Of one message; by default those measured").at_most(gibibytes(64));
     fields.add("from", from_, "A rank; by default the first").at_least(0);
     fields
         .add("to", to_,
@@ -85,6 +85,8 @@ class PairWorkload final : public Workload {
 
   void prepare(const Stage& stage, const spec::Value& value) override {
     stage_ = &stage;
+    if (sizes_.values.empty())
+      value["sizes"].fail_expecting(R"(a size such as "1 MiB", a list or a range)");
     JobOptions options{read_library(stage.parts, library_, "mpi"), memory_, gpudirect_};
     options.name = stage.tenancy->name();
     std::vector<Seat> seats = pair_seats(value);
@@ -207,6 +209,8 @@ class PairWorkload final : public Workload {
       run_verbs(end);
     } else if (test_ == PairTest::latency) {
       ping_pong(end);
+      // The clock stops at the reply, while the last notice may still be on its way.
+      if (end.leads()) round_trip_ = rows_.elapsed();
     } else {
       send_window(end, window_, test_ == PairTest::bibandwidth);
     }
@@ -245,7 +249,7 @@ class PairWorkload final : public Workload {
 
   void end_row() {
     if (test_ == PairTest::latency) {
-      rows_.end(rows_.elapsed() / directions(), pairs_);
+      rows_.end((uses_verbs() ? rows_.elapsed() : round_trip_) / directions(), pairs_);
       return;
     }
     // perftest keeps its queue full for thousands of messages, so the first one's latency is no
@@ -272,6 +276,7 @@ class PairWorkload final : public Workload {
   std::optional<Job> job_;
   std::vector<bool> real_;
   std::optional<Time> first_arrival_;
+  Duration round_trip_;
   TransferRows rows_;
 };
 

@@ -17,7 +17,8 @@ class Pipelines {
   struct Pieces {
     double bytes = 0;  ///< Of one piece, on average.
     std::int64_t count = 0;
-    int fill = 0;  ///< Further pieces' time until the last edge, too, is done.
+    int fill = 0;    ///< Further pieces' time until the last edge, too, is done.
+    int passes = 1;  ///< How often the longest chain of steps crosses any one edge.
   };
   using EdgeLatency = std::function<Duration(const Edge&)>;
 

@@ -26,7 +26,7 @@ class Recursive final : public RankSchedule {
     if (index == 0 || index == steps(lane) - 1) {
       if (paired) hand_over(lane, index == 0, step);
     } else if (!paired || lane % 2 == 1) {
-      play(paired ? lane / 2 : lane - extra_, index - 1, step);
+      play(renumbered(paired ? lane / 2 : lane - extra_), index - 1, step);
     }
   }
 
@@ -45,7 +45,7 @@ class Recursive final : public RankSchedule {
     const bool halving = round < halvings_;
     const int distance = 1 << (halving ? levels_ - 1 - round : round - halvings_);
     const int partner = player ^ distance;
-    const int peer = first_member(partner + 1) - 1;
+    const int peer = first_member(renumbered(partner) + 1) - 1;
     if (!in_blocks_) {
       step.send(peer, {whole()});
       step.receive(peer, {whole()}, true);
@@ -53,6 +53,15 @@ class Recursive final : public RankSchedule {
     }
     step.send(peer, {blocks_around(halving ? partner : player, distance)});
     step.receive(peer, {blocks_around(halving ? player : partner, distance)}, halving);
+  }
+
+  /// An all-reduce may leave any block with any player. With their bits reversed, the largest
+  /// exchanges are between neighbours, which often share a node.
+  [[nodiscard]] int renumbered(int player) const {
+    if (!in_blocks_ || operation() != Operation::allreduce) return player;
+    int reversed = 0;
+    for (int bit = 0; bit < levels_; ++bit) reversed = 2 * reversed + (player >> bit) % 2;
+    return reversed;
   }
 
   [[nodiscard]] int first_member(int player) const { return player + std::min(player, extra_); }

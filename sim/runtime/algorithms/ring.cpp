@@ -121,7 +121,8 @@ class Rings final : public Pipelines {
   }
 
   [[nodiscard]] Pieces pieces(const Call& call, int used, Bytes /*chunk*/) const override {
-    return {call.bytes().as_double() / used / members(), steps_, 0};
+    return {call.bytes().as_double() / used / members(), steps_, 0,
+            static_cast<int>(ceil_div(steps_, members()))};
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Call& call, int used,

@@ -56,7 +56,11 @@ void CollectiveRun::start_fold() {
           trace->fold(spec::name_of(operation_names, call_.operation), fold.uses, fold.bytes, start,
                       engine.now());
         }
-        const Time end = std::max(start + fold.alone, engine.now() + fold.tail);
+        const Duration delay =
+            std::max(Duration(0),
+                     engine.now() - start - seconds(fold.bytes / fold.traffic.max_rate.count()));
+        const Time end =
+            std::max(start + fold.alone + delay * fold.exposure, engine.now() + fold.tail);
         engine.at(engine.ledger().stretched_to(end, fold.causes), [this] {
           if (real_) replay_untimed(*plan_.schedule, call_.reduction, buffers_);
           for (int member = 0; member < std::ssize(members_); ++member) finish_member(member);

@@ -33,8 +33,9 @@ struct Fold {
   std::span<const Use> uses;
   double bytes = 0;  ///< On each edge.
   Traffic traffic;
-  Duration alone;              ///< The whole time when nothing competes.
-  Duration tail;               ///< What follows the last byte on an edge that others have slowed.
+  Duration alone;       ///< The whole time when nothing competes.
+  Duration tail;        ///< What follows the last byte on an edge that others have slowed.
+  double exposure = 0;  ///< The part of that edge's delay that the longest chain of steps meets.
   std::vector<Charge> causes;  ///< Of the time after the last byte, in proportion.
   Interconnect::WayFinder find_again;
   Bytes sent;  ///< On all edges.

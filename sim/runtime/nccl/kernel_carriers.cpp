@@ -82,7 +82,7 @@ class ExchangeCarrier final : public FabricCarrier {
         proxy_free_(schedule.lanes()) {}
 
   void send(Executor& executor, const Parcel& parcel, Payload payload) override {
-    Connection connection = transport_.connect(schedule_.edge(parcel.from, parcel.to));
+    const Connection connection = transport_.connect(schedule_.edge(parcel.from, parcel.to));
     Duration latency = connection.latency(protocol_);
     Traffic traffic;
     if (connection.from_kernel) {
@@ -92,9 +92,7 @@ class ExchangeCarrier final : public FabricCarrier {
                            static_cast<double>(model_.max_channels) / parcel.at_once);
       traffic.max_rate = remote ? channel_rate_ * model_.max_channels : channel_rate_ * channels;
       traffic.payload_share = protocol_.payload_share;
-      if (parcel.at_once > 1) {
-        for (Leg& leg : connection.path.legs) leg.efficiency *= model_.exchange_efficiency;
-      }
+      if (parcel.at_once > 1) traffic.payload_share *= model_.exchange_efficiency;
       // The receiver still has to copy the last slot to the user's buffer.
       latency += remote ? wait_for_proxy(parcel.from)
                         : std::min(parcel.size / channels, send_slot) / channel_rate_;

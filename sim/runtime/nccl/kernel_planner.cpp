@@ -15,8 +15,9 @@
 namespace fabricast {
 namespace {
 
-/// In the order of `KernelPlanner::protocols_`, which then has multicast. The first wins a tie.
-constexpr std::array protocol_order{Protocol::simple, Protocol::ll128, Protocol::ll};
+/// In the order of `KernelPlanner::protocols_`. The first wins a tie.
+constexpr std::array protocol_order{Protocol::simple, Protocol::ll128, Protocol::ll,
+                                    Protocol::simple};
 constexpr std::size_t multicast_index = 3;
 
 KernelLimits limits_of(const Machine& machine, const std::vector<DeviceId>& devices) {
@@ -140,32 +141,37 @@ class KernelPlanner final : public Planner {
             {.algorithm = algorithm, .channels = channels, .kernel_limit = timing.limit}};
   }
 
+  /// Places in `protocols_`.
+  [[nodiscard]] std::vector<std::size_t> protocols_for(const Call& call,
+                                                       const AlgorithmEntry& entry) const {
+    const auto allowed = [&](Protocol protocol) {
+      return call.protocol == Protocol::automatic || call.protocol == protocol;
+    };
+    if (entry.in_switches)
+      return allowed(Protocol::simple) ? std::vector{multicast_index} : std::vector<std::size_t>();
+    if (!limits_.has_gpus) return {0};
+    std::vector<std::size_t> indices;
+    for (std::size_t index = 0; index < multicast_index; ++index) {
+      if (allowed(protocol_order.at(index))) indices.push_back(index);
+    }
+    return indices;
+  }
+
   Estimate quickest(const Call& call, const std::vector<Algorithm>& algorithms) {
     std::optional<Estimate> best;
-    const auto consider = [&](Estimate other, Protocol protocol) {
-      if (limits_.has_gpus) other.choice.protocol = protocol;
-      if (!best || other.timing.total() < best->timing.total()) best = other;
-    };
-    const bool forced = call.protocol != Protocol::automatic;
     for (const Algorithm algorithm : algorithms) {
       Candidate& each = candidate(algorithm, call);
-      if (each.entry->in_switches) {
-        if (!forced || call.protocol == Protocol::simple)
-          consider(estimate(call, each, multicast_index), Protocol::simple);
-        continue;
-      }
-      for (std::size_t index = 0; index < (limits_.has_gpus ? protocol_order.size() : 1); ++index) {
-        const Protocol protocol = protocol_order.at(index);
-        if (forced && limits_.has_gpus && protocol != call.protocol) continue;
-        const Estimate other = estimate(call, each, index);
-        if (forced || protocol != Protocol::ll128 || other.setup.profile->allows_ll128)
-          consider(other, protocol);
+      for (const std::size_t index : protocols_for(call, *each.entry)) {
+        Estimate other = estimate(call, each, index);
+        if (limits_.has_gpus) other.choice.protocol = protocol_order.at(index);
+        const bool unsafe =
+            other.choice.protocol == Protocol::ll128 && !other.setup.profile->allows_ll128;
+        if (unsafe && call.protocol == Protocol::automatic) continue;
+        if (!best || other.timing.total() < best->timing.total()) best = other;
       }
     }
-    if (!best)
-      throw InputError(
-          R"(switches reduce only with the protocol "Simple"; leave the protocol out)");
-    return *best;
+    if (best) return *best;
+    throw InputError(R"(switches reduce only with the protocol "Simple"; leave the protocol out)");
   }
 
   Fold fold_of(const Estimate& estimate) {

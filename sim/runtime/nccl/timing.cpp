@@ -66,6 +66,7 @@ Timing time_alone(const Call& call, const Setup& setup, const KernelLimits& limi
                              limit == KernelLimit::none ? setup.profile->narrowest : no_resource},
                  .alone = drain + fill + setup.chain_latency,
                  .tail = tail,
+                 .exposure = pieces.passes / std::max(1.0, static_cast<double>(pieces.count)),
                  .sent = Bytes::nearest(bytes * static_cast<double>(setup.profile->edges))};
   timing.fill = fill;
   timing.before = limits.kernel_latency + limits.block_latency * setup.protocol->setup_waits;

@@ -68,7 +68,8 @@ Bytes Transport::store_size(DeviceId device) const {
 
 bool Transport::is_direct(DeviceId gpu, DeviceId port) {
   if (gpu == port) return true;
-  if (model_.gpudirect_distance == DirectDistance::never) return false;
+  if (model_.gpudirect_distance == DirectDistance::never || routes_.distance(gpu, port) < 0)
+    return false;
   const Route& route = inside(gpu, port);
   // A CPU that is coherent with the GPU, as in Grace Hopper, is no obstacle.
   const bool coherent = machine_.link_model(route.front().direction).family != LinkFamily::pcie;
@@ -105,9 +106,7 @@ DeviceId Transport::nvlink_relay(DeviceId from, DeviceId to) {
 DeviceId Transport::gpu_beside(DeviceId port, DeviceId gpu) {
   DeviceId found = no_device;
   for (const DeviceId other : machine_.devices_of(machine_.node_of(port), DeviceKind::gpu)) {
-    if (other == gpu || !routes_.over_nvlink(gpu, other) || routes_.distance(other, port) < 0 ||
-        !is_direct(other, port))
-      continue;
+    if (other == gpu || !routes_.over_nvlink(gpu, other) || !is_direct(other, port)) continue;
     if (routes_.port_of(other) == port) return other;
     if (found == no_device) found = other;
   }
@@ -156,10 +155,10 @@ bool Transport::enter(PathBuilder& builder, DeviceId port, DeviceId gpu) {
 }
 
 /// A root complex cuts traffic between two PCIe devices into cache lines. NCCL says so of Intel's
-/// (src/graph/topo.h), and it is assumed of the others. Zero elsewhere.
+/// (src/graph/topo.h), and it is assumed of the others.
 Bytes Transport::peer_packet(const Route& route) const {
   constexpr Bytes cache_line(64);
-  if (route.empty() || cpus_on(route) == 0) return {};
+  if (cpus_on(route) == 0) return read_packet(machine_, route);
   const auto is_pcie_device = [&](DirectionId direction) {
     return machine_.link_model(direction).family == LinkFamily::pcie &&
            kind(machine_.source(direction)) != DeviceKind::cpu;
