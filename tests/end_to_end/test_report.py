@@ -187,7 +187,7 @@ class ReportInBrowser(ReportCase):
             name: [[i, point["value"]] for i, point in
                    enumerate(point for point in found["points"] if point["design"] == name)]
             for name in ("slow", "fast")})
-        self.assertEqual(page.chart("Time against network cost")["Pareto front"], sorted(
+        self.assertEqual(page.chart("Time against cost")["Pareto front"], sorted(
             [entry["cost_usd"], entry["value"]] for entry in ranking if entry["pareto"]))
         self.assertEqual(len(page.texts(".maps svg")), 2)
 

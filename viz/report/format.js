@@ -3,6 +3,9 @@
 const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
+const COST_NOTE = "Cost and power count NICs, switches and cables, and nodes only if the " +
+  "scenario prices them. Default prices are rough estimates.";
+
 const FIELD_LABELS = new Map([
   ["bytes", "size"],
   ["sent_bytes", "sent"],
@@ -10,8 +13,6 @@ const FIELD_LABELS = new Map([
   ["busbw_GBps", "bus bandwidth"],
   ["tflops", "throughput"],
   ["mean_us", "each round"],
-  ["cost_usd", "network cost"],
-  ["power_W", "network power"],
   ["verified", "payload"],
   ["pareto", "Pareto front"],
 ]);

@@ -14,8 +14,8 @@ function resultFacts({ system = {}, measured, time_us }) {
       : fact("gpus", "GPUs"),
     fact("switches", "Switches"),
     fact("cables", "Cables"),
-    fact("cost_usd", "Network cost"),
-    fact("power_W", "Network power"),
+    fact("cost_usd", "Cost"),
+    fact("power_W", "Power"),
     isNumber(error) &&
       [measured?.fitted ? "Median error, fitted" : "Median error", valueText("_percent", error)],
   ]);
@@ -74,8 +74,10 @@ function rowSection({ rows, row_count }) {
 }
 
 /** @param {Result} result */
-function noteSection({ notes = [], measured, scenario }) {
-  const lines = measured ? [...notes, `Measured: ${measured.source}`] : notes;
+function noteSection({ notes = [], measured, scenario, system }) {
+  const lines = [...notes];
+  if (measured) lines.push(`Measured: ${measured.source}`);
+  if (system?.cost_usd) lines.push(COST_NOTE);
   return section("Assumptions and notes", textList(lines, "notes"),
     scenario && html("details", { class: "wide" }, html("summary", {}, "The scenario"),
       html("pre", {}, JSON.stringify(scenario, null, 2))));

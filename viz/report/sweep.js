@@ -40,9 +40,9 @@ function costFigure({ entries, designs, metric, measure }) {
   if (front.length > 0) {
     series.push({ name: "Pareto front", colour: MUTED, style: "front", points: front });
   }
-  return figure(`${capital(fieldLabel(metric))} against network cost`,
-    chart({ field: "cost_usd", label: "network cost" }, fieldAxis(metric), series),
-    front.length > 0 && "Nothing is both cheaper and better than a point on the front.");
+  return figure(`${capital(fieldLabel(metric))} against cost`,
+    chart({ field: "cost_usd", label: "cost" }, fieldAxis(metric), series),
+    `Nothing is both cheaper and better than a point on the front. ${COST_NOTE}`);
 }
 
 /**
@@ -122,7 +122,7 @@ function rankingTable({ entries, designs, paths, metric }) {
       column("Most", metric, ({ max }) => max), fieldColumn("seeds")] : []),
     column("GPUs", "", ({ result }) => result?.system?.gpus || null),
     column("Switches", "", ({ result }) => result?.system?.switches),
-    column("Network power", "power_W", ({ result }) => result?.system?.power_W || null),
+    column("Power", "power_W", ({ result }) => result?.system?.power_W || null),
     ...(priced ? [fieldColumn("cost_usd"), fieldColumn("pareto")] : []),
   ], entries);
 }
