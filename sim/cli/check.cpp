@@ -12,8 +12,8 @@ namespace {
 /// Returns the notes.
 std::vector<std::string> check_plan(const SweepPlan& plan) {
   if (!plan.is_sweep()) return check_scenario(plan.single(""));
-  const std::vector<Trial> trials =
-      check_points(plan.points(), {usable_cores()}, [](std::size_t, std::size_t) {});
+  const std::vector<Trial> trials = check_points(
+      plan.points(), {usable_cores()}, [](std::size_t, std::size_t) {}, CheckFor::building);
   for (const Trial& trial : trials) {
     if (trial.failure)
       throw SimulationError(fmt::format("{}: {}", trial.point.at.label(), trial.failure->message));

@@ -64,6 +64,7 @@ class SweepCommand final : public Command {
     const std::vector<Point> points = plan.points();
     const std::optional<Baseline> baseline = open_baseline();
     std::vector<SweepFolder> shards;
+    shards.reserve(merge_.size());
     for (const std::string& folder : merge_) shards.push_back(SweepFolder::open(folder));
     std::vector<Trial> trials = check(shard_of(points, shard_), options);
 

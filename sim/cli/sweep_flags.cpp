@@ -32,6 +32,7 @@ std::string standings_text(const SweepFindings& findings, std::size_t most) {
   RankingTable table = ranking_table(findings, most);
   if (table.lines.empty()) return "";
   std::vector<Align> alignment;
+  alignment.reserve(table.numeric.size());
   for (const bool numeric : table.numeric)
     alignment.push_back(numeric ? Align::right : Align::left);
   for (auto& line : table.lines) std::ranges::transform(line, line.begin(), printable);

@@ -1,4 +1,4 @@
-"""A small sweep whose every time is known, for the tests of sweeps, expectations and comparisons."""
+"""A small sweep whose every time is known, for the tests that rank and judge points."""
 
 import json
 

@@ -34,7 +34,8 @@ class Compare(Case):
             self.assert_close(ranking[1]["value"], end_us(2e6, 1))
 
     def test_the_metric_and_overrides(self):
-        answer = self.compare(self.slow, self.fast, "--metric", "end_us", "--set", f"{BANDWIDTH}=4 GB/s")
+        answer = self.compare(self.slow, self.fast, "--metric", "end_us",
+                              "--set", f"{BANDWIDTH}=4 GB/s")
         for point in answer["points"]:
             self.assert_close(point["value"], end_us(1.5e6, 4))
         self.assertIn("are level", answer["answer"])
@@ -54,7 +55,8 @@ class Compare(Case):
     def test_a_failed_expectation_exits_with_1(self):
         strict = self.write("strict.json", two_flows(expect=[{"metric": "end_us", "max": 1}]))
         done = command("compare", self.slow, strict, "--json")
-        self.assertEqual((done.returncode, statuses(json.loads(done.stdout))), (1, ["ok", "failed"]))
+        self.assertEqual(done.returncode, 1)
+        self.assertEqual(statuses(json.loads(done.stdout)), ["ok", "failed"])
 
     def test_bad_input(self):
         self.assert_fails(command("compare", self.slow), 2, "two or more")

@@ -8,8 +8,8 @@ from support import Case, collective, command, ideal, run
 from sweeps import BANDWIDTH, LATENCY, end_us, four_points, statuses, sweep, two_flows
 
 
-def judged(*expect, scenario=None, flags=()):
-    done = command("run", "-", "--json", *flags, stdin={**(scenario or two_flows()), "expect": expect})
+def judged(*expect, scenario=None):
+    done = command("run", "-", "--json", stdin={**(scenario or two_flows()), "expect": expect})
     return done.returncode, json.loads(done.stdout)["expectations"]
 
 
@@ -29,7 +29,8 @@ class InRuns(Case):
         self.assertEqual(judged({"metric": "bytes", "min": "1 MB", "max": "2 MB"})[0], 0)
 
     def test_a_list_offers_a_choice(self):
-        self.assertEqual(judged({"metric": "end_us", "where": {"from": [0, 2]}, "min": 0})[1][0]["rows"], 2)
+        _, [verdict] = judged({"metric": "end_us", "where": {"from": [0, 2]}, "min": 0})
+        self.assertEqual(verdict["rows"], 2)
 
     def test_selecting_no_row_fails(self):
         for where in ({"bytes": "3 MB"}, {"byte": "1 MB"}, {"design": "slow"}):
@@ -81,8 +82,10 @@ class InSweeps(Case):
     def test_where_names_a_design_or_a_swept_path(self):
         for where, failed in [({"design": "slow"}, [0, 1]), ({LATENCY: "5000 ns"}, [1, 3]),
                               ({"design": "fast", LATENCY: "1 us", "bytes": "1 MB"}, [2])]:
-            answer = sweep(four_points(expect=[{"metric": "end_us", "where": where, "max": 1}]), code=1)
-            self.assertEqual(statuses(answer), ["failed" if i in failed else "ok" for i in range(4)])
+            expect = [{"metric": "end_us", "where": where, "max": 1}]
+            answer = sweep(four_points(expect=expect), code=1)
+            self.assertEqual(statuses(answer),
+                             ["failed" if i in failed else "ok" for i in range(4)])
             self.assertFalse(answer["points"][failed[0]]["result"]["expectations"][0]["passed"])
 
     def test_a_row_in_one_point_is_enough(self):
@@ -119,7 +122,8 @@ class Baselines(Case):
                                      "fast": {BANDWIDTH: "2 GB/s"}})
         answer = sweep(worse, *self.baseline, "--tolerance", "2.4%", code=1)
         self.assertEqual(statuses(answer), ["failed", "failed", "ok", "ok"])
-        self.assertIn("2.50% worse than the baseline: 2052 against 2002", answer["points"][0]["error"])
+        self.assertIn("2.50% worse than the baseline: 2052 against 2002",
+                      answer["points"][0]["error"])
         sweep(worse, *self.baseline, "--tolerance", "2.6%")
 
     def test_one_worse_row_fails_though_the_run_takes_no_longer(self):
@@ -137,7 +141,7 @@ class Baselines(Case):
         self.assertIn("is missing", answer["points"][0]["error"])
 
     def test_a_new_point_is_a_warning(self):
-        answer = sweep(four_points(), *self.baseline, "--set", "designs.new={}")
+        answer = sweep(four_points(), *self.baseline, "--set", 'designs.new={"system.nodes": 5}')
         self.assertIn("no result for 2 points", answer["warnings"][0])
 
     def test_a_shard_misses_no_point_of_the_others(self):
@@ -152,7 +156,8 @@ class Exports(Case):
     NAME = '=1+1,"<b>&\'|*x*\n[y](z) é'
 
     def export(self, flag):
-        scenario = two_flows(name=self.NAME, designs={self.NAME: {}, "-fast": {BANDWIDTH: "2 GB/s"}},
+        designs = {self.NAME: {}, "-fast": {BANDWIDTH: "2 GB/s"}}
+        scenario = two_flows(name=self.NAME, designs=designs,
                              expect=[{"metric": "end_us", "max": 1500}])
         sweep(scenario, flag, self.folder / "file", code=1)
         return self.folder / "file"

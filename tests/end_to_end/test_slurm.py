@@ -1,4 +1,4 @@
-"""The Slurm launcher, against a real Slurm of one node that listens on the loopback address only."""
+"""The Slurm launcher, against a real Slurm of one node on the loopback address."""
 
 import os
 import shutil
@@ -143,6 +143,7 @@ class Slurm(Case):
         self.assertIn("see the logs", answer["points"][0]["error"])
 
     def test_a_refusal_is_passed_on(self):
-        done = command("sweep", self.write("sweep.json", four_points()), "--out", self.folder / "out",
-                       "--launcher", "slurm", "--sbatch=--partition=none")
+        path = self.write("sweep.json", four_points())
+        done = command("sweep", path, "--out", self.folder / "out", "--launcher", "slurm",
+                       "--sbatch=--partition=none")
         self.assert_fails(done, 2, "invalid partition")

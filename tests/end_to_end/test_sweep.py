@@ -28,7 +28,8 @@ class Points(Case):
         expected = [(design, gbps, latency) for design, gbps in (("slow", 1), ("fast", 2))
                     for latency in (1, 5)]
         for point, (design, gbps, latency) in zip(points, expected, strict=True):
-            self.assertEqual((point["design"], point["parameters"]), (design, {LATENCY: f"{latency} us"}))
+            self.assertEqual((point["design"], point["parameters"]),
+                             (design, {LATENCY: f"{latency} us"}))
             self.assert_close(point["value"], end_us(2e6, gbps, latency))
         self.assertEqual(run(points[3]["result"]["scenario"])["rows"], points[3]["result"]["rows"])
 
@@ -38,6 +39,11 @@ class Points(Case):
         answer = sweep(scenario, "--set", f"{BANDWIDTH}=8 GB/s")
         self.assert_close(answer["points"][0]["value"], end_us(2e6, 8))
         self.assertIn("replaces every swept value", answer["warnings"][0])
+
+    def test_designs_that_a_swept_value_makes_equal_are_warned_of(self):
+        answer = sweep(four_points(sweep={BANDWIDTH: ["4 GB/s"]}))
+        self.assertEqual(statuses(answer), ["ok", "ok"])
+        self.assertIn("the same scenario", answer["warnings"][0])
 
     def test_ranges(self):
         for path, axis, values in [
@@ -78,6 +84,7 @@ class Points(Case):
             ({"sweep": {"system.nodes": {"from": 4, "to": 1e300, "step": 1}}}, "10000"),
             ({"sweep": {"system.nodes": many, "simulation.seed": many}}, "40000 points"),
             ({"sweep": {"system.node.s": [4]}}, "unknown key"),
+            ({"designs": {"a": {}, "b": {"workload": None}}}, "workload: missing"),
             ({"designs": {"a": 3}}, "designs.a"),
             ({"designs": {"a": {"sweep.x": [1]}}}, "move it to the top"),
             ({"rank_by": {"goal": "best"}}, "rank_by.goal"),
@@ -96,12 +103,14 @@ class Points(Case):
 class Ranking(Case):
     def test_by_default_the_shortest_run_leads(self):
         answer = sweep(four_points())
-        self.assertEqual([entry["design"] for entry in answer["ranking"]], ["fast"] * 2 + ["slow"] * 2)
+        self.assertEqual([entry["design"] for entry in answer["ranking"]],
+                         ["fast"] * 2 + ["slow"] * 2)
         self.assertTrue(answer["answer"].startswith(f"fast ({LATENCY}=1 us) is best, with 1.00 ms"))
 
     def test_metric_rows_and_goal(self):
         rank_by = {"metric": "end_us", "where": {"bytes": "1 MB"}, "goal": "max"}
-        self.assert_close(sweep(four_points(rank_by=rank_by))["ranking"][0]["value"], end_us(1e6, 1, 5))
+        self.assert_close(sweep(four_points(rank_by=rank_by))["ranking"][0]["value"],
+                          end_us(1e6, 1, 5))
         mean = sweep(two_flows(rank_by={"metric": "end_us"}))["ranking"][0]["value"]
         self.assert_close(mean, end_us(1.5e6))
 
@@ -144,7 +153,8 @@ class Folders(Case):
         out = self.folder / name
         exports = [word for kind in ("csv", "junit", "markdown", "report")
                    for word in (f"--{kind}", out / kind)]
-        return output("sweep", "-", "--out", out, *exports, *flags, stdin=collisions()), files_in(out)
+        printed = output("sweep", "-", "--out", out, *exports, *flags, stdin=collisions())
+        return printed, files_in(out)
 
     def test_jobs_change_no_byte(self):
         self.assertEqual(self.everything("one", "--jobs", 1), self.everything("five", "--jobs", 5))
@@ -155,7 +165,9 @@ class Folders(Case):
                   for number, shard in enumerate(shards, 1)]
         self.assertEqual(counts, [3, 3, 2, 2, 2])
         self.assertEqual(self.everything("merged", "--merge", *shards), self.everything("whole"))
-        self.assertEqual(statuses(sweep(collisions(), "--merge", *shards[1:], code=3)).count("error"), 3)
+        partial = sweep(collisions(), "--merge", *shards[1:], code=3)
+        self.assertEqual(statuses(partial).count("error"), 3)
+        self.assertIn("leaves out the seeds", partial["warnings"][0])
 
     def test_the_layout_of_version_1(self):
         answer = sweep(four_points(), "--out", self.folder)
@@ -229,13 +241,15 @@ class Mishaps(Case):
         for name in "abde":
             self.write(f"{name}.csv", self.TABLE)
         self.path = self.write("sweep.json", two_flows(
-            workload={"kind": "flows"}, sweep={"workload.file": [f"{name}.csv" for name in "abcde"]}))
+            workload={"kind": "flows"},
+            sweep={"workload.file": [f"{name}.csv" for name in "abcde"]}))
 
     def stall_half_way(self):
         """Returns the sweep and the worker that is stuck on the third point."""
         out = self.folder / "out"
         process = self.enterContext(subprocess.Popen(
-            [PROGRAM, "sweep", self.path, "--json", "--jobs", "1", "--out", out, "--csv", out / "csv"],
+            [PROGRAM, "sweep", self.path, "--json", "--jobs", "1", "--out", out,
+             "--csv", out / "csv"],
             stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
         self.addCleanup(process.kill)
         self.pipe.write_text(self.TABLE)  # For the check.
@@ -252,6 +266,8 @@ class Mishaps(Case):
         # As if the kill had come in the middle of a write.
         key = json.loads((out / "points.json").read_text())["points"][2]["key"]
         self.write(f"out/results/{key}.json.partial-0badf00d", '{"version"')
+        process.wait()
+        self.write(f"out/.fabricast-{process.pid}-0.tmp", "design,")
         self.pipe.unlink()
         self.pipe.write_text(self.TABLE)
         resumed, whole = (command("sweep", self.path, "--json", "--out", to, "--csv", to / "csv")
@@ -263,7 +279,8 @@ class Mishaps(Case):
         process, worker = self.stall_half_way()
         os.kill(worker, signal.SIGKILL)
         answer = json.loads(process.communicate(timeout=PATIENCE_S)[0])
-        self.assertEqual((process.returncode, statuses(answer)), (3, ["ok", "ok", "error", "ok", "ok"]))
+        self.assertEqual(process.returncode, 3)
+        self.assertEqual(statuses(answer), ["ok", "ok", "error", "ok", "ok"])
         self.assertIn("signal 9", answer["points"][2]["error"])
         merged = self.folder / "out"
         self.pipe.unlink()
@@ -283,9 +300,15 @@ class Mishaps(Case):
         self.assertEqual(statuses(answer), ["ok", "ok", "error", "ok", "ok"])
         self.assertIn("time limit", answer["points"][2]["error"])
 
+    def test_the_others_go_on_after_a_partition(self):
+        cut = [{"at": "1 us", "link": "node0:switch0", "state": "down"}]
+        answer = sweep(two_flows(designs={"cut": {"events": cut}, "whole": {}}), code=3)
+        self.assertEqual(statuses(answer), ["error", "ok"])
+
     def test_the_memory_limit(self):
         scenario = {"system": ideal(4), "workload": collective("allreduce", "1 KiB", "mpi"),
-                    "simulation": {"payload": "real"}, "sweep": {"workload.sizes": ["128 MiB", "1 KiB"]}}
+                    "simulation": {"payload": "real"},
+                    "sweep": {"workload.sizes": ["128 MiB", "1 KiB"]}}
         answer = sweep(scenario, "--memory-limit", "300MiB", code=3)
         self.assertEqual(statuses(answer), ["error", "ok"])
         self.assertIn("memory limit", answer["points"][0]["error"])

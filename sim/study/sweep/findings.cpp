@@ -134,6 +134,30 @@ void warn_if_unequal(SweepFindings& findings, Cell PointFindings::*count, std::s
   }
 }
 
+void warn_of_twins(SweepFindings& findings) {
+  std::map<std::string, const PointFindings*> first_with_key;
+  for (const PointFindings& point : findings.points) {
+    const auto [first, is_new] = first_with_key.emplace(point.key, &point);
+    if (is_new || point.key.empty()) continue;
+    findings.warnings.push_back(fmt::format("Two points are the same scenario: {}; and {}.",
+                                            first->second->at.label(), point.at.label()));
+    return;
+  }
+}
+
+/// The seeds that finish may be the lucky ones.
+void warn_of_lost_seeds(SweepFindings& findings) {
+  std::set<std::string> with_errors;
+  for (const PointFindings& point : findings.points) {
+    if (point.error) with_errors.insert(point.at.without_seed().identity());
+  }
+  for (const Standing& standing : findings.ranking) {
+    if (!with_errors.contains(standing.at.identity())) continue;
+    findings.warnings.push_back(fmt::format(
+        "The figure for {} leaves out the seeds that could not finish.", standing.at.label()));
+  }
+}
+
 }  // namespace
 
 std::string_view PointFindings::status() const {
@@ -158,6 +182,8 @@ SweepFindings judge_trials(std::string name, const RankBy& rank_by, std::span<co
   warn_if_unequal(findings, &PointFindings::gpus_used, "used");
   warn_if_unequal(findings, &PointFindings::gpus, "installed");
   findings.ranking = rank_points(findings.points, rank_by);
+  warn_of_twins(findings);
+  warn_of_lost_seeds(findings);
   findings.answer = answer_sentence(findings);
   return findings;
 }

@@ -100,7 +100,7 @@ std::string answer_sentence(const SweepFindings& findings) {
   const std::string figure =
       fmt::format("{} for {}", metric_text(metric, best.mean), findings.measure);
   if (findings.ranking.size() == 1)
-    return fmt::format("Only {} is ranked, with {}.", standing_name(best), figure);
+    return fmt::format("There is one entry, {}, with {}.", standing_name(best), figure);
   const Standing& second = findings.ranking[1];
   if (are_level(best, second)) return level_sentence(findings, figure);
   const std::string change = relative_text(second.mean, best.mean);
@@ -138,8 +138,10 @@ RankingTable ranking_table(const SweepFindings& findings, std::size_t most_rows)
   });
   add_column("over seeds", false, [&](auto& one) {
     if (one.points.size() == 1) return std::string();
-    return fmt::format("{} to {} ({})", metric_text(metric, one.min), metric_text(metric, one.max),
-                       one.points.size());
+    const std::string least = metric_text(metric, one.min);
+    const std::string most = metric_text(metric, one.max);
+    return least == most ? fmt::format("alike in {}", one.points.size())
+                         : fmt::format("{} to {} in {}", least, most, one.points.size());
   });
   if (std::ranges::any_of(shown, [](const Standing& one) { return one.cost_usd > 0.0; })) {
     add_column("cost", true, [](auto& one) {

@@ -22,10 +22,12 @@ std::string content_key(const Scenario& scenario,
   return spec::sha256(content).substr(0, key_digits);
 }
 
-std::string checked_key(const Point& point) {
+std::string checked_key(const Point& point, CheckFor purpose) {
   const Scenario scenario = point.scenario();
   InputFiles files;
   check_scenario(scenario, &files);
+  if (purpose == CheckFor::running && !scenario.workload && !scenario.workloads)
+    scenario.workload.fail_expecting("a workload to run");
   return content_key(scenario, files.hashes());
 }
 
@@ -69,14 +71,15 @@ void collect_trial(Trial& trial, std::span<const SweepFolder> folders, ResultSto
 }  // namespace
 
 std::vector<Trial> check_points(std::vector<Point> points, const WorkerOptions& options,
-                                const SweepProgress& progress) {
+                                const SweepProgress& progress, CheckFor purpose) {
   std::vector<Trial> trials;
   trials.reserve(points.size());
   for (Point& point : points) trials.push_back({std::move(point)});
   std::size_t through = 0;
   progress(through, trials.size());
   run_in_workers(
-      trials.size(), options, [&](std::size_t index) { return checked_key(trials[index].point); },
+      trials.size(), options,
+      [&](std::size_t index) { return checked_key(trials[index].point, purpose); },
       [&](std::size_t index, WorkerReply reply) {
         trials[index].key = std::move(reply.text);
         trials[index].failure = std::move(reply.failure);

@@ -20,10 +20,14 @@ struct Trial {
 /// Hears how many of how many points are through.
 using SweepProgress = std::function<void(std::size_t, std::size_t)>;
 
+/// A point needs a workload only if it is to run.
+enum class CheckFor { running, building };
+
 /// Builds each point without simulating it, which gives its key. Bad input in any of them is an
 /// InputError that names the first. A point that crashes or passes a limit gets a failure.
 std::vector<Trial> check_points(std::vector<Point> points, const WorkerOptions& options,
-                                const SweepProgress& progress);
+                                const SweepProgress& progress,
+                                CheckFor purpose = CheckFor::running);
 
 /// The trials that have neither a result nor a failure.
 std::vector<Trial*> pending_trials(std::span<Trial> trials, const ResultStore& store);

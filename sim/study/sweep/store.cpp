@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <map>
@@ -62,6 +63,13 @@ void save_atomically(const fs::path& path, std::string_view text) {
 
 Value read_saved(const fs::path& path) {
   return spec::parse_json(spec::read_text(path, largest_saved_result), path.string());
+}
+
+/// Whether a spec::OutputFile of a process that has died wrote it.
+bool is_stranded_output(const std::string& name) {
+  int pid = 0;
+  return name.ends_with(".tmp") && std::sscanf(name.c_str(), ".fabricast-%9d-", &pid) == 1 &&
+         pid > 0 && kill(pid, 0) != 0 && errno == ESRCH;
 }
 
 class TemporaryStore final : public ResultStore {
@@ -196,6 +204,7 @@ void SweepFolder::remove_partial_files() const {
   for (const fs::path& folder : {path_, path_ / "results"}) {
     for (const fs::directory_entry& file : fs::directory_iterator(folder, ignored)) {
       const std::string name = file.path().filename().string();
+      if (is_stranded_output(name)) fs::remove(file.path(), ignored);
       const std::size_t mark = name.find(partial_mark);
       if (mark == std::string::npos) continue;
       const fs::path target = name.substr(0, mark);
