@@ -14,6 +14,7 @@ namespace fabricast {
 struct Crew {
   const Stage& stage;
   std::vector<Seat> seats;
+  Detail detail = Detail::automatic;
   std::map<std::string, Team> teams;  ///< By library, memory and grouping.
 };
 

@@ -14,6 +14,9 @@
 namespace fabricast {
 namespace {
 
+/// All workloads draw on one stock of actors, and this one can do without.
+constexpr int most_actors_beside_others = 512;
+
 class CollectiveWorkload final : public Workload {
  public:
   void describe(spec::Fields& fields) override {
@@ -31,6 +34,7 @@ class CollectiveWorkload final : public Workload {
     stage_ = &stage;
     place_ = value;
     JobOptions options = keys_.job_options(stage, value);
+    options.detail = detail_for(stage.settings, repeat_);
     if (!stage.tenancy->name().empty()) options.stream = stage.tenancy->new_stream();
     std::vector<Seat> seats = placement_.seats(stage, value, options.memory == MemoryKind::gpu);
     team_.emplace(stage, std::move(seats), std::move(options), keys_.subgroups, value);
@@ -47,7 +51,8 @@ class CollectiveWorkload final : public Workload {
   }
 
   void start(Callback done) override {
-    if (team_->job().size() > Engine::max_actors) {
+    const bool lone = stage_->tenancy->name().empty();
+    if (team_->job().size() > (lone ? Engine::max_actors : most_actors_beside_others)) {
       run_without_actors(0, done);
       return;
     }

@@ -26,7 +26,7 @@ void Settings::describe(spec::Fields& fields) {
       .at_most(most_payload_memory);
   fields.add("detail", detail, detail_names,
              "Whether NCCL's rings and trees run message by message or folded into one flow; "
-             "`auto` folds above 20,000 messages");
+             "`auto` folds above 20,000 messages, or above 16 repeats or collective steps");
   fields.add("seed", seed, "For ECMP, random traffic and test data");
 }
 

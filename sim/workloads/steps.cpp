@@ -51,7 +51,10 @@ class StepsWorkload final : public Workload {
     steps_ = read_steps(list_);
     bool need_gpus = false;
     for (const ListedStep& step : steps_) need_gpus |= step.activity->needs_gpus(stage, step.keys);
-    crew_.emplace(Crew{stage, placement_.seats(stage, value, need_gpus)});
+    const std::int64_t calls =
+        repeat_ * std::ranges::count(steps_, "collective", &ListedStep::kind);
+    crew_.emplace(
+        Crew{stage, placement_.seats(stage, value, need_gpus), detail_for(stage.settings, calls)});
     if (std::ssize(crew_->seats) > Engine::max_actors) {
       value.fail(fmt::format(R"(steps run on at most {} ranks; limit them with "ranks")",
                              Engine::max_actors));

@@ -17,6 +17,12 @@ std::optional<bool> verdict_on(const TeamPayload& payload) {
                      [](const CollectivePayload& each) { return each.verified(); });
 }
 
+Detail detail_for(const Settings& settings, std::int64_t calls) {
+  constexpr std::int64_t most_stepwise_calls = 16;
+  const bool many = settings.detail == Detail::automatic && calls > most_stepwise_calls;
+  return many ? Detail::folded : settings.detail;
+}
+
 Team::Team(const Stage& stage, std::vector<Seat> seats, JobOptions options,
            std::optional<Subgroups> subgroups, const spec::Value& value)
     : stage_(stage),

@@ -25,6 +25,9 @@ using TeamPayload = std::vector<CollectivePayload>;
 /// Nothing for an empty one.
 std::optional<bool> verdict_on(const TeamPayload& payload);
 
+/// With `auto`, a workload that makes many calls on each rank folds all that can be folded.
+Detail detail_for(const Settings& settings, std::int64_t calls);
+
 /// The ranks of a job, split into equal groups that all run the same collectives.
 class Team {
  public:

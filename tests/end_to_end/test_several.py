@@ -104,6 +104,12 @@ class Repeat(Case):
             self.assert_close(thrice["rows"][0][field], once["rows"][0][field])
         self.assertIs(thrice["rows"][0]["verified"], True)
 
+    def test_many_calls_fold_and_keep_their_time(self):
+        once, often = (run(scenario(DGX, ring("64 MiB", repeat=count)))["rows"][0]
+                       for count in (1, 100))
+        self.assertEqual((once["detail"], often["detail"]), ("stepwise", "folded"))
+        self.assert_close(often["time_us"], once["time_us"], 0.03)
+
     def test_flows_go_in_rounds(self):
         row = run(scenario(ideal(2), flow(repeat=5)))["rows"][0]
         self.assertEqual(row["start_us"], 0)

@@ -38,7 +38,8 @@ class Overlap(Case):
         return result
 
     def test_in_sequence_all_is_exposed(self):
-        result = self.assert_steps(steps(work(2), ring()), [(0, 2000, 2000), (2000, RING_US, RING_US)])
+        result = self.assert_steps(steps(work(2), ring()),
+                                   [(0, 2000, 2000), (2000, RING_US, RING_US)])
         self.assertEqual([(row["name"], row["verified"]) for row in result["rows"]],
                          [("time 0", None), ("collective 1", True)])
 
@@ -79,7 +80,7 @@ class Overlap(Case):
         healthy = rows(scenario(DGX, steps(work(2), {"collective": {"size": "1 GiB"}})))
         result = run({**scenario(DGX, steps(work(2), {"collective": {"size": "1 GiB"}})),
                       "events": [{"at": "0 us", "device": "gpu3", "scale": 0.5}]})
-        self.assertEqual([row["exposed_us"] for row in result["rows"]][0], 4000)
+        self.assertEqual(result["rows"][0]["exposed_us"], 4000)
         self.assertGreater(result["rows"][1]["time_us"], 0.9 * healthy[1]["time_us"])
         self.assert_close(sum(row["exposed_us"] for row in result["rows"]), result["time_us"])
 
@@ -105,14 +106,16 @@ class OnGpus(Case):
 
     def test_each_rank_copies_to_its_own_gpu(self):
         gpus = [f"gpu{number}" for number in range(8)]
-        at_once = {"kind": "copy", "from": ["cpu0"] * 4 + ["cpu1"] * 4, "to": gpus, "sizes": "1 MiB"}
+        at_once = {"kind": "copy", "from": ["cpu0"] * 4 + ["cpu1"] * 4, "to": gpus,
+                   "sizes": "1 MiB"}
         self.assertEqual(times(scenario(DGX, steps({"copy": {"size": "1 MiB"}}))),
                          times(scenario(DGX, at_once)))
 
     def test_payloads_are_checked_and_change_no_time(self):
         workload = steps(background({"copy": {"from": "gpu", "to": "host", "size": "1 MiB"}}),
                          background({"collective": {"operation": "alltoall", "size": "1 MiB"}}),
-                         {"gemm": {"shape": [64, 32, 16, 2]}}, {"collective": {"operation": "barrier"}},
+                         {"gemm": {"shape": [64, 32, 16, 2]}},
+                         {"collective": {"operation": "barrier"}},
                          repeat=2)
         real, bare = (rows(scenario(DGX, workload, payload=mode)) for mode in ("auto", "none"))
         self.assertEqual([row.pop("verified") for row in real], [True] * 4)
