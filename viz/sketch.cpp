@@ -129,6 +129,7 @@ std::vector<double> Sketch::means(const CounterKind& kind) const {
 
 spec::Json Sketch::tracks_json() const {
   std::vector<std::int32_t> order;
+  order.reserve(kept_.size());
   for (const auto& [track, spans] : kept_) order.push_back(track);
   std::ranges::stable_sort(order, {}, [&](std::int32_t track) { return tracks_[track].kind; });
   spec::Json list = spec::Json::array();
@@ -143,6 +144,7 @@ spec::Json Sketch::tracks_json() const {
 
 spec::Json Sketch::counters_json() const {
   std::vector<std::pair<const CounterKind*, std::vector<double>>> kinds;
+  kinds.reserve(counter_kinds_.size());
   for (const auto& [name, kind] : counter_kinds_) kinds.emplace_back(&kind, means(kind));
   std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) {
     return std::accumulate(kind.second.begin(), kind.second.end(), 0.0);

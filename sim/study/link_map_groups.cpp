@@ -177,9 +177,10 @@ Grouping NetworkShape::group(int width) const {
 
 void NetworkShape::group_tiers(Grouping& grouping, int width) const {
   grouping.layout = "tiers";
-  for (auto tier = tiers_.rbegin(); tier != tiers_.rend(); ++tier) {
-    add_devices(grouping, kind_text(DeviceKind::network_switch), *tier,
-                binary_share_of(tier->size(), width), [&](int id) { return machine_.name(id); });
+  for (int height = most_tiers - 1; height >= 0; --height) {
+    const std::vector<DeviceId>& tier = tiers_[height];
+    add_devices(grouping, kind_text(DeviceKind::network_switch), tier,
+                binary_share_of(tier.size(), width), [&](int id) { return machine_.name(id); });
   }
   const std::size_t nodes = machine_.nodes().size();
   const std::vector<int> vertices =

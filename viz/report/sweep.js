@@ -27,7 +27,7 @@ function rankingFigure({ sweep, entries, metric, measure }) {
 }
 
 /** @param {Study} study */
-function costFigure({ entries, designs, metric, measure }) {
+function costFigure({ entries, designs, metric }) {
   const priced = entries.filter(({ cost_usd }) => (cost_usd ?? 0) > 0);
   if (distinct(priced.map(({ cost_usd }) => cost_usd)).length < 2) return null;
   const point = (/** @type {Entry} */ entry) =>
