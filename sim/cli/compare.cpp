@@ -100,7 +100,8 @@ class CompareCommand final : public Command {
     name_apart();
     simulate_scenarios(options);
 
-    SweepFindings findings = judge_trials("Comparison", rank_by(), trials_, *store_, true);
+    SweepFindings findings =
+        judge_trials("Comparison", rank_by(), trials_, *store_, true, options.jobs);
     findings.warnings.insert(findings.warnings.end(), warnings_.begin(), warnings_.end());
     SideBySide table(findings.rank_by.metric);
     for (const PointFindings& point : findings.points) {
@@ -108,7 +109,7 @@ class CompareCommand final : public Command {
     }
     if (table.rows_differ())
       findings.warnings.emplace_back("The results have different rows, so their work differs.");
-    return outputs_.deliver(findings, *store_, table.text());
+    return outputs_.deliver(findings, *store_, options.jobs, table.text());
   }
 
  private:

@@ -87,10 +87,10 @@ class SweepCommand final : public Command {
     if (folder_) folder_->remove_partial_files();
 
     SweepFindings findings =
-        judge_trials(plan.name(), plan.rank_by(), trials, store, shard_.empty());
+        judge_trials(plan.name(), plan.rank_by(), trials, store, shard_.empty(), options.jobs);
     add_context(findings, plan);
     if (baseline) baseline->judge(findings, store, ids_of(points));
-    const ExitCode code = outputs_.deliver(findings, store);
+    const ExitCode code = outputs_.deliver(findings, store, options.jobs);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     print_aside(fmt::format("{} {} and reused {} in {:.2f} s.", shards.empty() ? "Ran" : "Merged",
                             counted(std::ssize(pending), "point"), reused, taken.count()));

@@ -130,13 +130,13 @@ void SweepOutputs::check_paths(std::span<const std::string> inputs) const {
 }
 
 ExitCode SweepOutputs::deliver(const SweepFindings& findings, const ResultStore& store,
-                               const std::string& details) const {
+                               std::size_t jobs, const std::string& details) const {
   save_output(csv_, [&](const TextSink& sink) { write_sweep_csv(findings, store, sink); });
   save_output(junit_, [&](const TextSink& sink) { sink(junit_text(findings)); });
   save_output(markdown_, [&](const TextSink& sink) { sink(markdown_text(findings)); });
   if (!report_.empty()) write_sweep_report(findings, store, report_);
   if (json_) {
-    write_sweep_json(findings, store, print);
+    write_sweep_json(findings, store, jobs, print);
     for (const std::string& warning : findings.warnings)
       print_aside("Warning: " + printable(warning));
     for (const std::string& line : trouble_lines(findings, most_standings_shown))

@@ -30,7 +30,7 @@ class SweepOutputs {
   void check_paths(std::span<const std::string> inputs) const;
   /// `details` goes between the title and the ranking.
   [[nodiscard]] ExitCode deliver(const SweepFindings& findings, const ResultStore& store,
-                                 const std::string& details = "") const;
+                                 std::size_t jobs, const std::string& details = "") const;
 
  private:
   std::string csv_;

@@ -4,6 +4,7 @@
 
 #include "sim/study/report.hpp"
 #include "sim/study/sweep/exports.hpp"
+#include "sim/study/sweep/in_order.hpp"
 
 namespace fabricast {
 namespace {
@@ -62,15 +63,18 @@ Json point_json(const PointFindings& point, const ResultStore* store) {
 
 }  // namespace
 
-void write_sweep_json(const SweepFindings& findings, const ResultStore& store,
+void write_sweep_json(const SweepFindings& findings, const ResultStore& store, std::size_t jobs,
                       const TextSink& sink) {
   const std::string head = json_text(sweep_head(findings), 2);
   sink(head.substr(0, head.rfind('\n')));
   sink(",\n  \"points\": [");
-  for (const PointFindings& point : findings.points) {
-    sink(&point == findings.points.data() ? "\n    " : ",\n    ");
-    sink(json_text(point_json(point, &store)));
-  }
+  make_in_order(
+      findings.points.size(), jobs,
+      [&](std::size_t index) { return json_text(point_json(findings.points[index], &store)); },
+      [&](std::size_t index, const std::string& text) {
+        sink(index == 0 ? "\n    " : ",\n    ");
+        sink(text);
+      });
   sink("\n  ]\n}\n");
 }
 

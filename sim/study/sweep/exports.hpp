@@ -8,8 +8,8 @@
 
 namespace fabricast {
 
-/// The document of `sweep --json`. It holds one result in memory at a time.
-void write_sweep_json(const SweepFindings& findings, const ResultStore& store,
+/// The document of `sweep --json`. It holds only a few results in memory at a time.
+void write_sweep_json(const SweepFindings& findings, const ResultStore& store, std::size_t jobs,
                       const TextSink& sink);
 void write_sweep_report(const SweepFindings& findings, const ResultStore& store,
                         const std::filesystem::path& path);

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "sim/study/sweep/in_order.hpp"
 #include "sim/study/sweep/ranking.hpp"
 
 namespace fabricast {
@@ -24,10 +25,9 @@ class SweepJudge {
  public:
   explicit SweepJudge(SweepFindings& findings) : findings_(findings) {}
 
-  void add(const Trial& trial, const ResultStore& store) {
+  void add(const Trial& trial, const spec::Value& result) {
     PointFindings& point = findings_.points.emplace_back(
         PointFindings{.at = trial.point.at, .key = trial.key, .error = trial.failure});
-    const spec::Value result = point.error ? spec::Value() : store.load(trial.key);
     if (!result) {
       if (!point.error) point.error = Failure{"its saved result is gone; run the sweep again"};
       // This point might have had the rows that they look for.
@@ -173,10 +173,15 @@ std::string PointFindings::trouble() const {
 }
 
 SweepFindings judge_trials(std::string name, const RankBy& rank_by, std::span<const Trial> trials,
-                           const ResultStore& store, bool whole) {
+                           const ResultStore& store, bool whole, std::size_t jobs) {
   SweepFindings findings{std::move(name), rank_by};
   SweepJudge judge(findings);
-  for (const Trial& trial : trials) judge.add(trial, store);
+  make_in_order(
+      trials.size(), jobs,
+      [&](std::size_t index) {
+        return trials[index].failure ? spec::Value() : store.load(trials[index].key);
+      },
+      [&](std::size_t index, const spec::Value& result) { judge.add(trials[index], result); });
   judge.settle_expectations(whole);
   judge.settle_measure(whole);
   warn_if_unequal(findings, &PointFindings::gpus_used, "used");

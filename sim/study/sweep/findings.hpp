@@ -54,6 +54,6 @@ struct SweepFindings {
 /// Reads each result once, tests the expectations and ranks the points. Unless the trials are the
 /// `whole` sweep, an expectation may select no row of them.
 SweepFindings judge_trials(std::string name, const RankBy& rank_by, std::span<const Trial> trials,
-                           const ResultStore& store, bool whole);
+                           const ResultStore& store, bool whole, std::size_t jobs);
 
 }  // namespace fabricast

@@ -24,7 +24,7 @@ class ResultStore {
 
   virtual void save(const std::string& key, std::string_view text) = 0;
   virtual void save_failure(const std::string& key, const Failure& failure) = 0;
-  /// Absent if there is none, or if it is damaged.
+  /// Absent if there is none, or if it is damaged. Several threads may load at once.
   [[nodiscard]] virtual spec::Value load(const std::string& key) const = 0;
 };
 
