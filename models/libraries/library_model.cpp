@@ -122,6 +122,11 @@ void NcclModel::describe(spec::Fields& fields) {
       .at_least(least_share)
       .at_most(1);
   fields
+      .add("root_complex_efficiency", root_complex_efficiency,
+           "The part of a link's rate that GPUDirect RDMA keeps through a CPU's PCIe ports")
+      .at_least(least_share)
+      .at_most(1);
+  fields
       .add("tree_efficiency", tree_efficiency,
            "The part of a block's rate that each edge of a tree gets, as the block works both ways")
       .at_least(least_share)

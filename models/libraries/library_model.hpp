@@ -72,6 +72,7 @@ struct NcclModel {
   int max_channels = 32;
   Duration call_cost;
   double network_efficiency = 1;
+  double root_complex_efficiency = 1;
   double tree_efficiency = 1;
   double send_efficiency = 1;
   double exchange_efficiency = 1;

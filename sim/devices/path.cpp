@@ -40,8 +40,11 @@ PathBuilder::PathBuilder(const Machine& machine, DeviceId from) : machine_(machi
   add_memory(from);
 }
 
-PathBuilder& PathBuilder::follow(const Route& route, Bytes largest_packet) {
-  for (const Hop& hop : route) add_hop(hop, largest_packet);
+PathBuilder& PathBuilder::follow(const Route& route, Bytes largest_packet, double efficiency) {
+  for (const Hop& hop : route) {
+    add_hop(hop, largest_packet);
+    path_.legs.back().efficiency = efficiency;
+  }
   return *this;
 }
 

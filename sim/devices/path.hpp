@@ -62,7 +62,7 @@ class PathBuilder {
   PathBuilder(const Machine& machine, DeviceId from);
 
   /// `largest_packet`, if given, cuts packets shorter than the links would.
-  PathBuilder& follow(const Route& route, Bytes largest_packet = Bytes(0));
+  PathBuilder& follow(const Route& route, Bytes largest_packet = Bytes(0), double efficiency = 1);
   /// The same for bytes that the far end reads: its requests travel against them.
   PathBuilder& follow_read(const Route& route, Bytes largest_packet);
   /// The bytes rest in a buffer of this device on their way.

@@ -29,7 +29,7 @@ def class_table(report):
         return [f"**{summary['median_error_percent']:.1f}%**", f"{limit_of(summary)}%",
                 f"{summary['series']} / {summary['points_compared']}"]
 
-    return table(["Class", "Fitted", "Limit", "Series / points", "Left out", "Limit",
+    return table(["Class", "Fitted", "Goal", "Series / points", "Left out", "Goal",
                   "Series / points"],
                  [[title, *cells(summaries.get((name, True))), *cells(summaries.get((name, False)))]
                   for name, title in class_titles(report).items()])

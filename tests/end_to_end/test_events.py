@@ -88,10 +88,13 @@ class Collectives(Case):
     def test_payloads_survive_a_failure_half_way(self):
         system = {"node": "dgx-h100", "nodes": 2,
                   "network": {"topology": "leaf-spine", "hosts_per_leaf": 8, "spines": 8}}
-        events = [down("leaf0:spine1", "60 us"), down("node0.gpu0:nvswitch1", "70 us")]
-        for operation in ("allreduce", "alltoall"):
+        events = [*(down(f"leaf0:spine{spine}", "40 us") for spine in range(4)),
+                  down("node0.gpu0:nvswitch1", "50 us")]
+        for operation, algorithm in (("allreduce", "ring"), ("allreduce", "nvls-tree"),
+                                     ("alltoall", "direct")):
             for detail in ("stepwise", "folded"):
-                base = scenario(system, collective(operation, "8 MiB"), detail=detail)
+                work = collective(operation, "8 MiB", algorithm=algorithm)
+                base = scenario(system, work, detail=detail)
                 [row] = rows(with_events(base, *events))
                 self.assertTrue(row["verified"])
                 self.assertGreater(row["time_us"], times(base)[0])

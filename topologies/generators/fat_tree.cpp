@@ -132,9 +132,9 @@ class FatTree final : public Generator {
 
   /// Middle tiers turn half of their ports down. The top turns all of them down, and has parallel
   /// cables where that saves switches.
-  [[nodiscard]] std::vector<Stage> plan_stages(int blocks, int uplinks) const {
+  [[nodiscard]] std::vector<TreeStage> plan_stages(int blocks, int uplinks) const {
     const int half = radix_ / 2;
-    std::vector<Stage> stages;
+    std::vector<TreeStage> stages;
     while (blocks > radix_) {
       stages.push_back({.uplinks = uplinks, .parents = uplinks, .children = half});
       blocks = static_cast<int>(ceil_div(blocks, half));

@@ -17,7 +17,7 @@ class LeafSpine final : public Generator {
 
   Network build(Site& site) const override {
     const Leaves leaves = leaves_in_order(site.host_count(), hosts_per_leaf_);
-    const Stage stage{
+    const TreeStage stage{
         .uplinks = spines_, .parents = spines_, .children = static_cast<int>(leaves.size())};
     Network network = build_tree(site, "leaf", leaves, {stage});
     network.summary = fmt::format("leaf-spine of {} x {}", leaves.size(), spines_);

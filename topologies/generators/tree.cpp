@@ -10,9 +10,9 @@
 namespace fabricast {
 namespace {
 
-std::vector<Tier> plan_tiers(std::int64_t leaves, const std::vector<Stage>& stages) {
+std::vector<Tier> plan_tiers(std::int64_t leaves, const std::vector<TreeStage>& stages) {
   std::vector<Tier> tiers{{.blocks = leaves}};
-  for (const Stage& stage : stages) {
+  for (const TreeStage& stage : stages) {
     Tier& below = tiers.back();
     below.uplinks = stage.uplinks;
     below.parents = stage.parents;
@@ -108,7 +108,7 @@ Leaves leaves_in_order(int hosts, int hosts_per_leaf) {
 }
 
 Network build_tree(Site& site, const std::string& leaf_name, const Leaves& leaves,
-                   const std::vector<Stage>& stages) {
+                   const std::vector<TreeStage>& stages) {
   return build_planes(site, leaf_name, {{"", leaves, stages}});
 }
 

@@ -11,7 +11,7 @@ namespace fabricast {
 using Leaves = std::vector<std::vector<HostId>>;
 
 /// The cables between one tier of a tree and the next.
-struct Stage {
+struct TreeStage {
   int uplinks = 1;   ///< Of each switch below.
   int parents = 1;   ///< The switches over which it spreads them.
   int children = 1;  ///< The most switches below that one above joins.
@@ -21,7 +21,7 @@ struct Stage {
 struct Plane {
   std::string prefix;  ///< Of its switches' names: "rail3-".
   Leaves leaves;
-  std::vector<Stage> stages;
+  std::vector<TreeStage> stages;
 };
 
 Leaves leaves_in_order(int hosts, int hosts_per_leaf);
@@ -29,7 +29,7 @@ Leaves leaves_in_order(int hosts, int hosts_per_leaf);
 /// Builds a folded Clos network that does not block above the leaves' uplinks. The last stage must
 /// join all that is below it. The summary is left to the caller.
 Network build_tree(Site& site, const std::string& leaf_name, const Leaves& leaves,
-                   const std::vector<Stage>& stages);
+                   const std::vector<TreeStage>& stages);
 /// The same for each plane. Cables into a tree's top tier are global, and those below are local.
 Network build_planes(Site& site, const std::string& leaf_name, const std::vector<Plane>& planes);
 

@@ -137,16 +137,14 @@ bool Transport::leave(PathBuilder& builder, DeviceId gpu, DeviceId port) {
     if (holder == no_device) holder = gpu;  // A node with no host has nowhere else to put it.
   }
   if (holder != gpu) builder.follow(inside(gpu, holder), store_size(gpu)).stage_in(holder);
-  const Route& route = inside(holder, port);
-  builder.follow(route, peer_packet(route));
+  follow_dma(builder, inside(holder, port));
   return kind(holder) == DeviceKind::cpu;
 }
 
 bool Transport::enter(PathBuilder& builder, DeviceId port, DeviceId gpu) {
   const DeviceId host = is_direct(gpu, port) ? no_device : routes_.host_of(port);
   if (host == no_device) {
-    const Route& route = inside(port, gpu);
-    builder.follow(route, peer_packet(route));
+    follow_dma(builder, inside(port, gpu));
     return false;
   }
   builder.follow(inside(port, host)).stage_in(host);
@@ -156,16 +154,18 @@ bool Transport::enter(PathBuilder& builder, DeviceId port, DeviceId gpu) {
 
 /// A root complex cuts traffic between two PCIe devices into cache lines. NCCL says so of Intel's
 /// (src/graph/topo.h), and it is assumed of the others.
-Bytes Transport::peer_packet(const Route& route) const {
+void Transport::follow_dma(PathBuilder& builder, const Route& route) const {
   constexpr Bytes cache_line(64);
-  if (cpus_on(route) == 0) return read_packet(machine_, route);
   const auto is_pcie_device = [&](DirectionId direction) {
     return machine_.link_model(direction).family == LinkFamily::pcie &&
            kind(machine_.source(direction)) != DeviceKind::cpu;
   };
-  return is_pcie_device(route.front().direction) && is_pcie_device(reverse(route.back().direction))
-             ? cache_line
-             : Bytes(0);
+  if (cpus_on(route) > 0 && is_pcie_device(route.front().direction) &&
+      is_pcie_device(reverse(route.back().direction))) {
+    builder.follow(route, cache_line, model_.root_complex_efficiency);
+  } else {
+    builder.follow(route, read_packet(machine_, route));
+  }
 }
 
 Path Transport::to_port(DeviceId gpu, DeviceId port) {

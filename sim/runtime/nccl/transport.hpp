@@ -54,7 +54,7 @@ class Transport {
   /// These two return whether the bytes rest in host memory.
   bool leave(PathBuilder& builder, DeviceId gpu, DeviceId port);
   bool enter(PathBuilder& builder, DeviceId port, DeviceId gpu);
-  [[nodiscard]] Bytes peer_packet(const Route& route) const;
+  void follow_dma(PathBuilder& builder, const Route& route) const;
   void slow_ports(Path& path) const;
 
   Hardware& hardware_;
