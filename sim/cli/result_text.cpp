@@ -60,11 +60,11 @@ std::string tables_text(const Result& result, bool all_rows) {
   if (result.workloads.empty()) return table_text(result.table, all_rows);
   std::string text;
   for (const WorkloadRun& run : result.workloads) {
-    text += fmt::format("{}{} ({}{})\n{}  {}\n", text.empty() ? "" : "\n", printable(run.name()),
-                        printable(run.findings.who),
-                        run.start > Duration(0) ? ", from " + spec::to_text(run.start) : "",
-                        table_text(run.findings.table, all_rows),
-                        printable(run.findings.bottleneck));
+    text +=
+        fmt::format("{}{} ({}{})\n{}  {}\n", text.empty() ? "" : "\n", printable(run.name()),
+                    printable(run.findings.who),
+                    run.start > Duration(0) ? ", from " + spec::to_text(run.start) : "",
+                    table_text(run.findings.table, all_rows), printable(run.findings.bottleneck));
   }
   return text;
 }

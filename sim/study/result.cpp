@@ -91,12 +91,13 @@ void write_json(const Result& result, const TextSink& sink) {
   if (!result.workloads.empty()) head["workloads"] = runs_json(result.workloads);
   head.update(explanation_json(result.explanation));
   if (result.accuracy) head["measured"] = accuracy_json(*result.accuracy);
-  const Json tail{{"bottleneck", result.bottleneck},
-                  {"link_classes", usage_list(result.classes, false)},
-                  {"memories", usage_list(result.classes, true)},
-                  {"links", usage_list(result.links, false)},
-                  {"expectations", result.expectations ? result.expectations.json() : Json::array()},
-                  {"notes", result.notes}};
+  const Json tail{
+      {"bottleneck", result.bottleneck},
+      {"link_classes", usage_list(result.classes, false)},
+      {"memories", usage_list(result.classes, true)},
+      {"links", usage_list(result.links, false)},
+      {"expectations", result.expectations ? result.expectations.json() : Json::array()},
+      {"notes", result.notes}};
   sink(fmt::format("{{\n{},\n  \"rows\": [", members_text(head)));
   write_rows(result.table, sink);
   sink("\n  ],\n");

@@ -153,11 +153,11 @@ std::vector<spec::Section> scenario_sections() {
                                        "Scenario",
                                        "The top level of a file.",
                                        {{"", "", "", spec::describe_default<TopLevel>}}}};
-  for (const auto& more :
-       {system_sections(),
-        workload_sections(),
-        {expectation_section(), rank_by_section()},
-        {event_section(), measured_section(), link_section(), device_section(), library_section()}}) {
+  for (const auto& more : {system_sections(),
+                           workload_sections(),
+                           {expectation_section(), rank_by_section()},
+                           {event_section(), measured_section(), link_section(), device_section(),
+                            library_section()}}) {
     sections.insert(sections.end(), more.begin(), more.end());
   }
   return sections;
