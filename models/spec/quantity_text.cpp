@@ -193,6 +193,12 @@ Bytes parse_bytes(std::string_view text) {
   if (bare && count >= 0 && static_cast<double>(count) <= largest_size) return Bytes(count);
 
   const Written size(text, "256 MiB");
+  // A capital prefix shows care for letter case, so the small b may well mean bits.
+  if (size.unit.size() > 1 && size.unit.size() <= 3 && size.unit.ends_with('b') &&
+      size.unit.find_first_of("KMGTP") == 0) {
+    size.fail(fmt::format(R"(looks like bits; sizes are in bytes, as in "{} {}B")", size.digits,
+                          size.unit.substr(0, size.unit.size() - 1)));
+  }
   const double bytes = size.number * size_factor(size);
   if (bytes > largest_size) size.fail("is too large; sizes go up to 1 PiB");
   const double whole = std::round(bytes);

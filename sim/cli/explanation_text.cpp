@@ -69,7 +69,7 @@ std::string verdict(const Upgrade& best) {
 
 std::string explanation_text(const Explanation& explanation, Duration total) {
   if (total == Duration(0)) return "";
-  const std::string line = causes_line(explanation, total);
+  std::string line = causes_line(explanation, total);
   if (explanation.upgrades.empty()) return line;
   return fmt::format("{}\n{}\n{}\n{}", line, causes_table(explanation, total),
                      upgrades_table(explanation.upgrades), verdict(explanation.upgrades[0]));

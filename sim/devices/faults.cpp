@@ -1,6 +1,11 @@
 #include "sim/devices/faults.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "models/spec/error.hpp"
+#include "models/spec/quantity_text.hpp"
 
 namespace fabricast {
 
@@ -62,6 +67,18 @@ double Faults::speed_of(LinkId link) {
 
 void Faults::tell_routes(const std::set<LinkId>& links) {
   for (const LinkId link : links) routes_.set_link_up(link, speed_of(link) > 0);
+}
+
+void Faults::require_up(DeviceId device, Time end) const {
+  const Fault* failure = nullptr;
+  for (const Fault& fault : faults_) {
+    if (fault.device != device || !fault.up) continue;
+    if (fault.at > engine_.now() && (failure != nullptr || fault.at >= end)) break;
+    failure = *fault.up ? nullptr : &fault;
+  }
+  if (failure == nullptr) return;
+  throw SimulationError(fmt::format("{} has work to do, but is down from {}", machine_.name(device),
+                                    spec::to_text(failure->at.since_start())));
 }
 
 Duration Faults::stretch(DeviceId device, Duration work) const {

@@ -35,6 +35,9 @@ class Faults {
   /// How long a device takes, from now, over work that at full speed would take `work`.
   [[nodiscard]] Duration stretch(DeviceId device, Duration work) const;
 
+  /// Throws a SimulationError if the device is down at any time from now until `end`.
+  void require_up(DeviceId device, Time end) const;
+
  private:
   struct Condition {
     bool up = true;

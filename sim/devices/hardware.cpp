@@ -43,7 +43,9 @@ Path Hardware::path(DeviceId from, DeviceId from_port, DeviceId to_port, DeviceI
 }
 
 void Hardware::compute(DeviceId device, Duration work, Callback done) {
-  engine_.after(faults_.stretch(device, work), std::move(done), accounts::compute);
+  const Time end = engine_.now() + faults_.stretch(device, work);
+  faults_.require_up(device, end);
+  engine_.at(end, std::move(done), accounts::compute);
 }
 
 void Hardware::enqueue(DeviceId gpu, std::string name, WorkQueue::Job work, int stream) {

@@ -27,7 +27,8 @@ Interconnect::Interconnect(Engine& engine, const Machine& machine, Fidelity fide
       fidelity_(fidelity),
       trace_(trace),
       resources_(resources_of(machine)),
-      carried_(resources_.size()) {
+      carried_(resources_.size()),
+      weights_(resources_.size()) {
   make_fabric();
 }
 
@@ -91,6 +92,7 @@ void Interconnect::begin(InFlight transfer, double size, double payload, const T
                          WayFinder find_again) {
   add_flags(uses_, traffic);
   transfer.ledger = engine_.ledger();
+  transfer.start = engine_.now();
   if (!tracks_transfers()) {
     time_alone(transfer, uses_, size, traffic);
     count(uses_, size, payload);
@@ -130,19 +132,20 @@ void Interconnect::launch(const Remainder& transfer, bool reroute) {
     add_streams(tracked.uses, tracked.traffic.streams);
     flight.detour = std::max(way.detour, Duration(0));
   }
-  if (!std::exchange(tracked.timed, true))
-    time_alone(flight, tracked.uses, transfer.bytes, tracked.traffic);
+  tracked.bytes = transfer.bytes;
+  time_alone(flight, tracked.uses, transfer.bytes, tracked.traffic);
   count(tracked.uses, transfer.bytes, transfer.bytes * tracked.payload_per_byte);
   drain(transfer.tag, tracked.uses, transfer.bytes, tracked.traffic);
 }
 
 void Interconnect::time_alone(InFlight& transfer, std::span<const Use> uses, double size,
-                              const Traffic& traffic) const {
+                              const Traffic& traffic) {
+  for (const Use& use : uses) weights_[use.resource] += use.weight;
   double slowest = 0;  // Seconds a byte.
   for (const Use& use : uses) {
     const double factor = speed(use.resource);
-    const double cost =
-        use.weight / (resources_[use.resource].capacity.count() * (factor > 0 ? factor : 1));
+    const double cost = std::exchange(weights_[use.resource], 0) /
+                        (resources_[use.resource].capacity.count() * (factor > 0 ? factor : 1));
     if (cost <= slowest) continue;
     slowest = cost;
     transfer.narrowest = use.resource;
@@ -189,19 +192,28 @@ void Interconnect::drain(Ticket ticket, std::span<const Use> uses, double size,
                  [this, ticket] { finish(in_flight_.take(ticket)); });
 }
 
+/// Accounts for what the transfer has done, and takes back what it has not.
+void Interconnect::stop(const Remainder& transfer) {
+  InFlight& flight = in_flight_[transfer.tag];
+  const Tracked& tracked = *flight.tracked;
+  const double done = tracked.bytes > 0 ? std::max(0.0, 1 - transfer.bytes / tracked.bytes) : 0;
+  flight.serialising = flight.serialising * done;
+  flight.held_back = flight.held_back * done;
+  flight.ledger = ledger_at_drain(flight);
+  flight.contended = no_resource;
+  count(tracked.uses, -transfer.bytes, -transfer.bytes * tracked.payload_per_byte);
+  for (const Use& use : tracked.uses) {
+    if (trace_ != nullptr && use.resource < first_memory(machine_))
+      trace_->link_load(use.resource, engine_.now(), Bandwidth(0));
+  }
+}
+
 void Interconnect::change(std::span<const std::pair<ResourceId, double>> speeds, bool reroute) {
   std::vector<Remainder> stopped = fabric_->surrender();
   stopped.insert(stopped.end(), parked_.begin(), parked_.end());
   parked_.clear();
   engine_.await_background(false);
-  for (const auto& [ticket, bytes] : stopped) {
-    const Tracked& tracked = *in_flight_[ticket].tracked;
-    count(tracked.uses, -bytes, -bytes * tracked.payload_per_byte);
-    for (const Use& use : tracked.uses) {
-      if (trace_ != nullptr && use.resource < first_memory(machine_))
-        trace_->link_load(use.resource, engine_.now(), Bandwidth(0));
-    }
-  }
+  for (const Remainder& transfer : stopped) stop(transfer);
   for (const auto& [resource, factor] : speeds) speeds_[resource] = factor;
   make_fabric();
   for (const Remainder& transfer : stopped) launch(transfer, reroute);
@@ -236,7 +248,7 @@ void Interconnect::finish(InFlight transfer) {
                  transfer.detour);
     Ledger arrival = engine_.ledger().with(transfer.flight);
     if (trace_ != nullptr)
-      trace_->message(transfer.sender, transfer.receiver, transfer.size, transfer.ledger.end(),
+      trace_->message(transfer.sender, transfer.receiver, transfer.size, transfer.start,
                       engine_.now(), arrival.end());
     engine_.at(std::move(arrival), std::move(transfer.arrived));
   }

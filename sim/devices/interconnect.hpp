@@ -85,12 +85,13 @@ class Interconnect {
     WayFinder find_again;
     Traffic traffic;
     double payload_per_byte = 1;
-    bool timed = false;  ///< Whether its time alone is known.
+    double bytes = 0;  ///< Left when it was last launched.
   };
   struct InFlight {
     Callback sent;
     Callback arrived;
-    Ledger ledger;  ///< Up to its start.
+    Ledger ledger;  ///< Up to its start, or to the latest fault.
+    Time start;
     std::vector<Charge> flight;
     Duration detour;
     Duration serialising;  ///< Its time alone on the path,
@@ -110,7 +111,8 @@ class Interconnect {
   void route_all();
   void launch(const Remainder& transfer, bool reroute);
   void time_alone(InFlight& transfer, std::span<const Use> uses, double size,
-                  const Traffic& traffic) const;
+                  const Traffic& traffic);
+  void stop(const Remainder& transfer);
   void count(std::span<const Use> uses, double size, double payload);
   void drain(Ticket ticket, std::span<const Use> uses, double size, const Traffic& traffic);
   void finish(InFlight transfer);
@@ -123,6 +125,7 @@ class Interconnect {
   std::vector<Resource> resources_;
   std::vector<Carried> carried_;
   std::vector<double> streams_;
+  std::vector<double> weights_;  // Zero but while a transfer is timed.
   std::unordered_map<ResourceId, double> speeds_;
   std::unique_ptr<Fabric> fabric_;
   std::vector<Use> uses_;  // Of the flow being started.

@@ -9,8 +9,6 @@
 namespace fabricast {
 namespace {
 
-constexpr double enough_to_blame = 0.5;
-
 /// Totals one class and remembers its busiest member.
 struct ClassTotal {
   double payload = 0;
@@ -30,13 +28,31 @@ std::string describe_class(const Usage& usage) {
   return fmt::format("{}{} ({})", usage.name, usage.is_memory ? "" : " links", usage.technology);
 }
 
-/// Null when the time went elsewhere.
-const Usage* culprit(std::span<const Usage> classes) {
-  double total = 0;
-  for (const Usage& usage : classes) total += usage.blame;
-  if (total < enough_to_blame) return nullptr;
-  return &*std::max_element(classes.begin(), classes.end(),
-                            [](const Usage& a, const Usage& b) { return a.blame < b.blame; });
+/// The class, of those in order of use, in which a critical path drained longest.
+std::size_t culprit(std::span<const Usage> classes, std::span<const TimeShare> path) {
+  std::vector<Duration> waited(classes.size());
+  for (const TimeShare& share : path) {
+    if (share.cause != Cause::serialisation && share.cause != Cause::contention) continue;
+    const auto owner = std::find_if(classes.begin(), classes.end(), [&](const Usage& usage) {
+      return usage.is_memory
+                 ? share.technology.empty()
+                 : usage.name == share.link_class && usage.technology == share.technology;
+    });
+    if (owner != classes.end()) waited[owner - classes.begin()] += share.time;
+  }
+  return std::max_element(waited.begin(), waited.end()) - waited.begin();
+}
+
+Bottleneck blame(std::span<const Usage> classes, std::size_t index) {
+  const Usage& top = classes[index];
+  std::string story = fmt::format("{}, {:.0f}% busy at {}.", describe_class(top),
+                                  100 * top.utilization, top.busiest);
+  if (const std::size_t next = index == 0 ? 1 : 0;
+      next < classes.size() && classes[next].utilization >= 0.005) {
+    story += fmt::format(" Next: {}, {:.0f}%.", describe_class(classes[next]),
+                         100 * classes[next].utilization);
+  }
+  return {fmt::format("{} ({})", top.name, top.technology), story};
 }
 
 }  // namespace
@@ -104,15 +120,6 @@ std::vector<Usage> Meter::classes() const {
   for (Usage& memory : memory_classes()) result.push_back(std::move(memory));
   std::stable_sort(result.begin(), result.end(),
                    [](const Usage& a, const Usage& b) { return a.utilization > b.utilization; });
-  for (const TimeShare& share : critical_path()) {
-    if (share.cause != Cause::serialisation && share.cause != Cause::contention) continue;
-    const auto owner = std::find_if(result.begin(), result.end(), [&](const Usage& usage) {
-      return usage.is_memory
-                 ? share.technology.empty()
-                 : usage.name == share.link_class && usage.technology == share.technology;
-    });
-    if (owner != result.end()) owner->blame += share.time / elapsed();
-  }
   return result;
 }
 
@@ -136,28 +143,24 @@ std::vector<Usage> Meter::links(std::size_t limit) const {
   return result;
 }
 
-std::string bottleneck_name(std::span<const Usage> classes) {
-  const Usage* top = culprit(classes);
-  return top == nullptr ? "latency" : fmt::format("{} ({})", top->name, top->technology);
+Bottleneck Meter::bottleneck() const {
+  const std::vector<Usage> used = classes();
+  const std::vector<TimeShare> path = critical_path();
+  std::map<Cause, Duration> spent;
+  for (const TimeShare& share : path) spent[share.cause] += share.time;
+  const Duration draining = spent[Cause::serialisation] + spent[Cause::contention];
+  const Duration overheads = spent[Cause::latency] + spent[Cause::software];
+  if (spent[Cause::compute] > std::max(draining, overheads))
+    return {"compute", "compute. " + busiest_story(used)};
+  if (draining <= overheads || used.empty())
+    return {"latency", "latency and overheads. " + busiest_story(used)};
+  return blame(used, culprit(used, path));
 }
 
 std::string busiest_story(std::span<const Usage> classes) {
   if (classes.empty() || classes[0].utilization == 0) return "No link carried anything.";
   return fmt::format("Busiest: {}, {:.0f}%.", describe_class(classes[0]),
                      100 * classes[0].utilization);
-}
-
-std::string bottleneck_story(std::span<const Usage> classes) {
-  const Usage* top = culprit(classes);
-  if (top == nullptr) return "latency and overheads. " + busiest_story(classes);
-  std::string story = fmt::format("{}, {:.0f}% busy at {}.", describe_class(*top),
-                                  100 * top->utilization, top->busiest);
-  const std::size_t next = top == classes.data() ? 1 : 0;
-  if (next < classes.size() && classes[next].utilization >= 0.005) {
-    story += fmt::format(" Next: {}, {:.0f}%.", describe_class(classes[next]),
-                         100 * classes[next].utilization);
-  }
-  return story;
 }
 
 }  // namespace fabricast

@@ -17,8 +17,11 @@ struct Usage {
   double utilization = 0;  ///< From 0 to 1, headers included; of a class, its busiest member's.
   std::string busiest;     ///< Of a class: that member.
   bool is_memory = false;
-  double blame =
-      0;  ///< Of a class: the part of the time that the critical path spent draining there.
+};
+
+struct Bottleneck {
+  std::string name;   ///< "NIC to leaf (ib-ndr)", "compute" or "latency".
+  std::string story;  ///< A sentence or two, to follow "Bottleneck: ".
 };
 
 /// Measures the use of the machine from its construction until now.
@@ -34,6 +37,8 @@ class Meter {
   [[nodiscard]] Carried carried(ResourceId resource) const;
   /// The critical path since the start, which must be among the causes of the present moment.
   [[nodiscard]] std::vector<TimeShare> critical_path() const;
+  /// What that path spent most on: draining, and then in which class; compute; or the rest.
+  [[nodiscard]] Bottleneck bottleneck() const;
 
  private:
   [[nodiscard]] double utilization(ResourceId resource) const;
@@ -46,12 +51,7 @@ class Meter {
   std::vector<Carried> before_;
 };
 
-/// "NIC to leaf (ib-ndr)" for the class that the critical path waited for longest, or "latency"
-/// when it spent less than half of its time draining.
-std::string bottleneck_name(std::span<const Usage> classes);
 /// "Busiest: NIC to leaf links (ib-ndr), 40%."
 std::string busiest_story(std::span<const Usage> classes);
-/// A sentence or two on the bottleneck, to follow "Bottleneck: ".
-std::string bottleneck_story(std::span<const Usage> classes);
 
 }  // namespace fabricast

@@ -65,6 +65,7 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
   const Meter meter(testbed.hardware);
   run_engine(testbed, ensemble, scenario);
   Findings findings = ensemble.findings();
+  if (scenario.workloads) findings.bottleneck = meter.bottleneck().story;
   std::optional<Accuracy> accuracy;
   if (scenario.measured) accuracy = hold_against(*scenario.measured, findings.table, testbed.notes);
   const bool used_network = network_was_used(testbed, meter);
@@ -108,8 +109,8 @@ Result simulate(const Scenario& scenario, const RunOptions& options) {
   if (result.workloads.empty()) return result;
   for (WorkloadRun& run : result.workloads) rerun_alone(scenario, run, result.notes);
   result.table = merged_rows(result.workloads);
-  result.bottleneck = fmt::format("{} Bottleneck: {}", slowdown_story(result.workloads),
-                                  bottleneck_story(result.classes));
+  result.bottleneck =
+      fmt::format("{} Bottleneck: {}", slowdown_story(result.workloads), result.bottleneck);
   return result;
 }
 

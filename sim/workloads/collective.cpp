@@ -107,23 +107,21 @@ class CollectiveWorkload final : public Workload {
                 [this, rank, &row, made, done] { run_calls(rank, row, made + 1, done); });
   }
 
-  /// Its name, and a sentence on it.
-  [[nodiscard]] std::pair<std::string, std::string> bottleneck_of(
-      const PlannedCollective& row) const {
-    const std::vector<Usage> classes = meter_->classes();
+  [[nodiscard]] Bottleneck bottleneck_of(const PlannedCollective& row) const {
     if (row.launch_time > Duration(0) && meter_->elapsed() == row.launch_time * repeat_) {
       return {"host launch",
               "the host, which takes longer to launch the kernels than they take to run."};
     }
     if (row.choice.kernel_limit == KernelLimit::proxy_thread) {
-      return {"proxy thread", "the host thread that feeds each NIC. " + busiest_story(classes)};
+      return {"proxy thread",
+              "the host thread that feeds each NIC. " + busiest_story(meter_->classes())};
     }
     if (row.choice.kernel_limit == KernelLimit::thread_blocks) {
       return {"GPU thread blocks",
               fmt::format("the kernel's {}. {}", counted(row.choice.channels, "thread block"),
-                          busiest_story(classes))};
+                          busiest_story(meter_->classes()))};
     }
-    return {bottleneck_name(classes), bottleneck_story(classes)};
+    return meter_->bottleneck();
   }
 
   void end_row(const PlannedCollective& row) {

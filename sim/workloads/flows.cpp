@@ -94,7 +94,7 @@ class FlowsWorkload final : public Workload {
       begin_round();
       return;
     }
-    bottleneck_ = "Bottleneck: " + bottleneck_story(meter_->classes());
+    bottleneck_ = "Bottleneck: " + meter_->bottleneck().story;
     done_();
   }
 

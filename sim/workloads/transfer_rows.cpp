@@ -18,14 +18,13 @@ void TransferRows::consign(DeviceId from, DeviceId to, std::uint64_t seed) {
 }
 
 void TransferRows::end(Duration time, int streams) {
-  const std::vector<Usage> classes = meter_->classes();
+  const Bottleneck bottleneck = meter_->bottleneck();
   table_.add_row({size_.count(), in_us(time), gigabytes_per_second_of(size_, time) * streams,
-                  bottleneck_name(classes), verdict_cell(all_arrived(consignments_, real_))});
+                  bottleneck.name, verdict_cell(all_arrived(consignments_, real_))});
   consignments_.clear();
   if (size_ < largest_) return;
   largest_ = size_;
-  bottleneck_ =
-      fmt::format("Bottleneck at {}: {}", spec::to_text(size_), bottleneck_story(classes));
+  bottleneck_ = fmt::format("Bottleneck at {}: {}", spec::to_text(size_), bottleneck.story);
 }
 
 }  // namespace fabricast

@@ -27,6 +27,13 @@ class Links(Case):
         event = {"at": "400 us", "link": "leaf0:spine0", "scale": 0.5}
         self.assert_ends(with_events(flows(TWO_SPINES, (0, 2)), event), 400 + 600 * 2)
 
+    def test_a_slowed_link_gets_the_blame_and_it_is_no_contention(self):
+        event = {"at": "400 us", "link": "leaf0:spine0", "scale": 0.5}
+        result = run(with_events(flows(TWO_SPINES, (0, 2)), event))
+        self.assertEqual({part["part"] for part in result["critical_path"]}, {"serialisation"})
+        self.assertEqual(result["critical_path"][0]["link_class"], "leaf to spine")
+        self.assert_close(result["critical_path"][0]["time_us"], 1200)
+
     def test_a_link_that_regains_its_speed(self):
         events = [{"at": "0 us", "link": "leaf0:spine0", "scale": 0.25},
                   {"at": "2 ms", "link": "spine0:leaf0", "scale": 1}]
@@ -98,6 +105,11 @@ class Collectives(Case):
                 [row] = rows(with_events(base, *events))
                 self.assertTrue(row["verified"])
                 self.assertGreater(row["time_us"], times(base)[0])
+
+    def test_a_gpu_that_fails_under_a_kernel_stops_the_run(self):
+        base = scenario({"node": "dgx-h100"}, {"kind": "gemm", "shapes": [[8192, 8192, 8192, 1]]})
+        whole = with_events(base, {"at": "1 ms", "device": "node0.gpu0", "state": "down"})
+        self.assert_fails(command("run", "-", stdin=whole), 3, "node0.gpu0", "down")
 
     def test_a_straggling_gpu_computes_slower(self):
         base = scenario({"node": "dgx-h100"}, {"kind": "gemm", "shapes": [[8192, 8192, 8192, 1]]})

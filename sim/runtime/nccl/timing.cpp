@@ -17,8 +17,14 @@ Bytes within_chunk_limits(const ProtocolModel& protocol, double bytes) {
 Bytes channel_chunk(const Call& call, const Setup& setup) {
   const double channel_bytes = call.bytes().as_double() / setup.used / setup.width;
   const double smallest = setup.protocol->smallest_chunk.as_double();
-  return within_chunk_limits(
-      *setup.protocol, std::sqrt(channel_bytes * smallest / std::max(1, setup.pipelines->depth())));
+  const double balanced =
+      std::sqrt(channel_bytes * smallest / std::max(1, setup.pipelines->depth()));
+  // NCCL shrinks the chunks of a reduction tree only, so the proxy thread keeps up with a chain's.
+  const bool is_chain =
+      reduces(call.operation) != spreads(call.operation) && setup.profile->crosses_network;
+  const double for_proxy =
+      is_chain ? in_seconds(setup.profile->proxy_time) * setup.profile->rate.count() : 0;
+  return within_chunk_limits(*setup.protocol, std::max(balanced, for_proxy));
 }
 
 /// The rate of each edge, and what other than a link sets it.

@@ -44,6 +44,7 @@ TEST_CASE("quantities print to three digits") {
 }
 
 TEST_CASE("a quantity without a unit is refused") {
+  CHECK_REFUSED(parse_bytes("1 Gb"), R"(looks like bits; sizes are in bytes, as in "1 GB")");
   CHECK_REFUSED(parse_bandwidth("400"), R"(400 has no unit; write "400 Gb/s" or "400 GB/s")");
   CHECK_REFUSED(parse_duration("5"), "has no unit");
   CHECK_REFUSED(parse_frequency("5"), "has no unit");
