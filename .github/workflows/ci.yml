@@ -12,5 +12,6 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+      - run: ./dev install-slurm
       - run: ./dev test
       - run: ./dev lint

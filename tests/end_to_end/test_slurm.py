@@ -71,7 +71,7 @@ class Slurm(Case):
     def setUpClass(cls):
         tools = ("munged", "slurmctld", "slurmd", "sbatch")
         if not (NSS_WRAPPER and all(shutil.which(tool, path=PATH) for tool in tools)):
-            raise unittest.SkipTest("install slurmctld, slurmd, slurm-client and libnss-wrapper")
+            raise unittest.SkipTest("Slurm is missing; ./dev install-slurm installs it")
         if os.geteuid() != 0:
             raise unittest.SkipTest("slurmd must run as root")
         cls.home = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="slurm-")))
