@@ -48,6 +48,7 @@ int equal_share_of(std::size_t count, int width) {
 /// unlike names stay apart, unless that would make the row much longer.
 std::vector<int> add_row(Grouping& grouping, std::string_view kind, int count, int share,
                          const NameOf& name_of) {
+  if (count == 0) return {};
   std::vector<std::string> names(count);
   std::vector<bool> starts_kind(count, true);
   for (int i = 0; i < count; ++i) {
@@ -63,7 +64,7 @@ std::vector<int> add_row(Grouping& grouping, std::string_view kind, int count, i
     row.vertices.push_back({range_name(names[first], names[end - 1]), end - first});
     std::fill(vertices.begin() + first, vertices.begin() + end, grouping.vertex_count++);
   }
-  if (count > 0) grouping.rows.push_back(std::move(row));
+  grouping.rows.push_back(std::move(row));
   return vertices;
 }
 
