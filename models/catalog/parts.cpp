@@ -216,10 +216,8 @@ DeviceModel Parts::device(const Value& use, std::string_view fallback) const {
 }
 
 DeviceModel Parts::read_device(const Part& part) const {
-  std::vector<std::string> kinds;
-  kinds.reserve(device_kind_names.size());
-  for (const auto& row : device_kind_names) kinds.emplace_back(row.name);
-  const std::size_t kind = spec::choose(part.definition["kind"], kinds, "kind");
+  const std::size_t kind =
+      spec::choose(part.definition["kind"], spec::names_in(device_kind_names), "kind");
   DeviceModel device = default_device(device_kind_names.at(kind).value);
   device.name = part.name;
   Value port;

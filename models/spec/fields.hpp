@@ -83,10 +83,7 @@ void read_into(const Value& value, T& target, const Names& names, Field& field) 
   } else if constexpr (Described<T>) {
     read_fields(value, [&](Fields& fields) { target.describe(fields); });
   } else if constexpr (std::is_enum_v<T>) {
-    std::vector<std::string> known;
-    known.reserve(std::size(names));
-    for (const auto& row : names) known.emplace_back(row.name);
-    target = names[choose(value, known, field.key)].value;
+    target = names[choose(value, names_in(names), field.key)].value;
   } else if constexpr (std::is_same_v<T, Value>) {
     target = value;
   } else if constexpr (std::is_same_v<T, Sizes>) {

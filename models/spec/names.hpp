@@ -30,6 +30,15 @@ struct Named {
   Enum value;
 };
 
+/// The `name` of each row of a table, in order.
+template <class Table>
+std::vector<std::string> names_in(const Table& table) {
+  std::vector<std::string> names;
+  names.reserve(std::size(table));
+  for (const auto& row : table) names.emplace_back(row.name);
+  return names;
+}
+
 template <class Table, class Enum>
 constexpr std::string_view name_of(const Table& table, Enum value) {
   for (const auto& row : table) {

@@ -170,10 +170,8 @@ class TopoCommand final : public Command {
   [[nodiscard]] ExitCode export_system(const Scenario& scenario, const System& system) const {
     const spec::Value flag(export_, scenario.document.file(), "--export");
     if (!ends_.empty()) flag.fail("it prints the whole system; leave out --route");
-    std::vector<std::string> names;
-    names.reserve(exporters.size());
-    for (const auto& exporter : exporters) names.emplace_back(exporter.name);
-    const auto& [name, write] = exporters.at(spec::choose(flag, names, "format"));
+    const auto& [name, write] =
+        exporters.at(spec::choose(flag, spec::names_in(exporters), "format"));
     std::ostringstream text;
     at_place(flag, [&, writer = write] { writer(system, text); });
     print(json_ ? json_text({{"format", name}, {"text", text.str()}}, 2) + '\n' : text.str());

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "sim/devices/cloakroom.hpp"
 #include "sim/devices/path.hpp"
 #include "sim/devices/trace.hpp"
 #include "sim/engine/engine.hpp"
 #include "sim/fabric/fabric.hpp"
+#include "sim/fabric/pool.hpp"
 
 namespace fabricast {
 
@@ -129,7 +129,7 @@ class Interconnect {
   std::unordered_map<ResourceId, double> speeds_;
   std::unique_ptr<Fabric> fabric_;
   std::vector<Use> uses_;  // Of the flow being started.
-  Cloakroom<InFlight> in_flight_;
+  Pool<InFlight> in_flight_;
   std::vector<Remainder> parked_;    // At a failed link.
   std::vector<Remainder> unrouted_;  // Of this instant.
   bool routes_by_load_ = false;

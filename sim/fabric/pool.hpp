@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace fabricast {
@@ -19,6 +20,17 @@ class Pool {
     return index;
   }
   void release(std::uint32_t index) { released_.push_back(index); }
+
+  /// For the state of work in flight, so that an event captures a number and allocates nothing.
+  std::uint32_t put(Item item) {
+    const std::uint32_t index = acquire();
+    items_[index] = std::move(item);
+    return index;
+  }
+  Item take(std::uint32_t index) {
+    release(index);
+    return std::move(items_[index]);
+  }
 
   Item& operator[](std::uint32_t index) { return items_[index]; }
   const Item& operator[](std::uint32_t index) const { return items_[index]; }

@@ -63,10 +63,8 @@ void describe_flat(spec::Fields& fields, StepKeys& keys, Activity& activity) {
 }
 
 ListedStep read_flat(const spec::Value& item, StepKeys& keys) {
-  std::vector<std::string> names;
-  names.reserve(step_kinds.size());
-  for (const StepKind& kind : step_kinds) names.emplace_back(kind.name);
-  const StepKind& kind = step_kinds.at(spec::choose(item["kind"], names, "kind"));
+  const StepKind& kind =
+      step_kinds.at(spec::choose(item["kind"], spec::names_in(step_kinds), "kind"));
   ListedStep step{.kind = kind.name, .activity = kind.make(), .keys = item};
   spec::read_fields(item,
                     [&](spec::Fields& fields) { describe_flat(fields, keys, *step.activity); });

@@ -44,10 +44,8 @@ void Stage::note(std::string text) const {
 std::unique_ptr<Workload> make_workload(const spec::Value& value, const Stage& stage) {
   if (!value.is_object())
     value.fail_expecting(R"(a workload, such as {"kind": "collective", "sizes": "1 MiB"})");
-  std::vector<std::string> names;
-  names.reserve(kinds.size());
-  for (const Kind& kind : kinds) names.emplace_back(kind.name);
-  std::unique_ptr<Workload> workload = kinds.at(spec::choose(value["kind"], names, "kind")).make();
+  std::unique_ptr<Workload> workload =
+      kinds.at(spec::choose(value["kind"], spec::names_in(kinds), "kind")).make();
   spec::read_fields(value, [&](spec::Fields& fields) { describe_kind(fields, *workload); });
   workload->prepare(stage, value);
   return workload;

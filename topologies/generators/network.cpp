@@ -116,10 +116,7 @@ void note_narrow_slots(Site& site, const NodeGroup& group) {
 NetworkPlan read_network(const spec::Value& network) {
   std::size_t row = 0;
   if (const spec::Value topology = network["topology"]) {
-    std::vector<std::string> names;
-    names.reserve(topologies.size());
-    for (const Topology& known : topologies) names.emplace_back(known.name);
-    row = spec::choose(topology, names, "topology");
+    row = spec::choose(topology, spec::names_in(topologies), "topology");
   }
   NetworkPlan plan{topologies.at(row).make()};
   CableKeys cables;

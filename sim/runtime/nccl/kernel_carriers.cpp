@@ -11,6 +11,17 @@ namespace {
 constexpr Bytes send_slot = kibibytes(512);
 constexpr Bytes smallest_send_part = send_slot / 8;
 
+/// The channels that NCCL gives to one send inside a node, of `at_once` that start together.
+int send_channels(const NcclModel& model, Bytes size, int members, int at_once) {
+  const auto share =
+      std::bit_floor(static_cast<unsigned>(std::max(1, model.max_channels / members)));
+  auto channels =
+      static_cast<int>(std::clamp<std::int64_t>(ceil_div(size, smallest_send_part), 1, share));
+  while (size / channels > model.send_channel_bytes && 2 * channels * at_once <= model.max_channels)
+    channels *= 2;
+  return channels;
+}
+
 /// Puts parcels on the fabric. Its events capture numbers only, and so allocate nothing.
 class FabricCarrier : public Carrier {
  protected:
@@ -34,7 +45,7 @@ class FabricCarrier : public Carrier {
  private:
   Hardware& hardware_;
   Executor* executor_ = nullptr;
-  Cloakroom<std::pair<Parcel, Payload>> in_flight_;
+  Pool<std::pair<Parcel, Payload>> in_flight_;
 };
 
 class PipelineCarrier final : public FabricCarrier {
@@ -93,7 +104,7 @@ class ExchangeCarrier final : public FabricCarrier {
       traffic.max_rate = remote ? channel_rate_ * model_.max_channels : channel_rate_ * channels;
       traffic.payload_share = protocol_.payload_share;
       if (parcel.at_once > 1) traffic.payload_share *= model_.exchange_efficiency;
-      // The receiver still has to copy the last slot to the user's buffer.
+      // Inside a node, the receiver still has to copy the last slot to the user's buffer.
       latency += remote ? wait_for_proxy(parcel.from)
                         : std::min(parcel.size / channels, send_slot) / channel_rate_;
     }
@@ -122,16 +133,6 @@ std::unique_ptr<Carrier> pipeline_carrier(Hardware& hardware, Transport& transpo
                                           const Schedule& schedule, const ProtocolModel& protocol,
                                           const Traffic& traffic) {
   return std::make_unique<PipelineCarrier>(hardware, transport, schedule, protocol, traffic);
-}
-
-int send_channels(const NcclModel& model, Bytes size, int members, int at_once) {
-  const auto share =
-      std::bit_floor(static_cast<unsigned>(std::max(1, model.max_channels / members)));
-  auto channels =
-      static_cast<int>(std::clamp<std::int64_t>(ceil_div(size, smallest_send_part), 1, share));
-  while (size / channels > model.send_channel_bytes && 2 * channels * at_once <= model.max_channels)
-    channels *= 2;
-  return channels;
 }
 
 std::unique_ptr<Carrier> exchange_carrier(Hardware& hardware, Transport& transport,

@@ -21,9 +21,6 @@ std::unique_ptr<Carrier> pipeline_carrier(Hardware& hardware, Transport& transpo
                                           const Schedule& schedule, const ProtocolModel& protocol,
                                           const Traffic& traffic);
 
-/// The channels that NCCL gives to one send inside a node, of `at_once` that start together.
-int send_channels(const NcclModel& model, Bytes size, int members, int at_once);
-
 /// For the other schedules, which are groups of sends and receives.
 std::unique_ptr<Carrier> exchange_carrier(Hardware& hardware, Transport& transport,
                                           const Schedule& schedule, const NcclModel& model,
