@@ -27,6 +27,7 @@ void Faults::apply_due() {
   std::set<LinkId> changed;
   std::map<Duration, std::set<LinkId>> to_tell;
   for (; pending() > 0 && faults_[applied_].at <= engine_.now(); ++applied_) {
+    interconnect_.bookings().evict_all();
     const Fault& fault = faults_[applied_];
     std::set<LinkId> links;
     apply(fault, links, speeds);
@@ -41,6 +42,7 @@ void Faults::apply_due() {
   if (!speeds.empty()) interconnect_.change(speeds, !at_once.empty());
   for (const auto& later : to_tell) {
     engine_.in_background(engine_.now() + later.first, [this, links = later.second] {
+      interconnect_.bookings().evict_all();
       tell_routes(links);
       interconnect_.change({}, true);
     });

@@ -61,6 +61,11 @@ class Hardware {
   void corrupt(std::int64_t transfer) { until_corruption_ = transfer; }
   [[nodiscard]] bool corruption_is_due() const { return until_corruption_ >= 0; }
 
+  /// Folded collectives that met other traffic with fewer messages than would have followed it
+  /// well.
+  void count_coarse_fold() { ++coarse_folds_; }
+  [[nodiscard]] std::int64_t coarse_folds() const { return coarse_folds_; }
+
  private:
   void copy_by_nic(const Buffer& from, const Buffer& to, Callback done);
   void move(const Path& way, const Buffer& from, const Buffer& to, const Traffic& traffic,
@@ -78,6 +83,7 @@ class Hardware {
   std::unordered_map<DeviceId, Time> nic_free_;
   std::unordered_map<DeviceId, DriveQueues> drives_;
   std::int64_t until_corruption_ = -1;
+  std::int64_t coarse_folds_ = 0;
 };
 
 }  // namespace fabricast

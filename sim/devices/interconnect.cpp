@@ -38,6 +38,7 @@ Interconnect::Interconnect(Engine& engine, const Machine& machine, Fidelity fide
       trace_(trace),
       resources_(resources_of(machine)),
       carried_(resources_.size()),
+      loads_(trace != nullptr ? resources_.size() : 0),
       weights_(resources_.size()) {
   make_fabric();
   if (trace_ != nullptr) observe_transfers();
@@ -58,13 +59,26 @@ void Interconnect::make_fabric() {
     transfers_.held_at(ticket, spot_of(machine_, slowed_at));
     transfers_.drained(ticket);
   });
-  if (trace_ == nullptr && loads_.empty()) return;
+  if (loads_.empty()) return;
   std::ranges::fill(loads_, Bandwidth(0));
   fabric_->observe([this](ResourceId resource, Bandwidth load) {
-    if (!loads_.empty()) loads_[resource] = load;
-    if (trace_ != nullptr && resource < first_memory(machine_))
-      trace_->link_load(resource, engine_.now(), load);
+    loads_[resource] = load;
+    show_load_of(resource);
   });
+}
+
+void Interconnect::show_load_of(ResourceId resource) {
+  if (trace_ != nullptr && resource < first_memory(machine_))
+    trace_->link_load(resource, engine_.now(), load(resource));
+}
+
+void Interconnect::show_loads(std::span<const Use> uses) {
+  if (trace_ == nullptr) return;
+  for (const Use& use : uses) show_load_of(use.resource);
+}
+
+Bandwidth Interconnect::room(ResourceId resource) const {
+  return resources_[resource].capacity * speed(resource) - fabric_->demand(resource);
 }
 
 void Interconnect::observe_transfers() {
@@ -137,31 +151,30 @@ void Interconnect::send(const Shipment& shipment, TransferListener& listener,
   begin(transfers_.open(shipment.alone, listener, token), shipment);
 }
 
-void Interconnect::send_folded(std::span<const Use> uses, const WayFinder& find_again, double size,
-                               const Traffic& traffic, Crowding& crowding, Callback drained) {
+void Interconnect::send_stream(std::span<const Use> uses, const WayFinder& find_again, double size,
+                               const Traffic& traffic, Callback drained) {
   shipment_.uses.assign(uses.begin(), uses.end());
   add_flags(shipment_.uses, traffic);
   shipment_.traffic = traffic;
   shipment_.find_again = tracks_transfers() ? find_again : nullptr;
   shipment_.alone.flight.clear();
   time_alone(shipment_.alone, shipment_.uses, size, traffic);
-  begin(transfers_.open(shipment_.alone, std::move(drained), {}), shipment_, size, size, &crowding);
+  begin(transfers_.open(shipment_.alone, std::move(drained), {}), shipment_, size, size);
 }
 
 void Interconnect::begin(Ticket ticket, const Shipment& shipment) {
   if (trace_ != nullptr)
     slot_for(traced_, ticket) = {shipment.sender, shipment.receiver, shipment.size, engine_.now()};
-  begin(ticket, shipment, flow_size(shipment.size), shipment.size.as_double(), nullptr);
+  begin(ticket, shipment, flow_size(shipment.size), shipment.size.as_double());
 }
 
-void Interconnect::begin(Ticket ticket, const Shipment& shipment, double size, double payload,
-                         Crowding* crowding) {
+void Interconnect::begin(Ticket ticket, const Shipment& shipment, double size, double payload) {
   const Waiting whole{ticket, size};
   if (!tracks_transfers()) {
     count(shipment.uses, size, payload);
-    return drain(whole, shipment.uses, shipment.traffic, crowding);
+    return drain(whole, shipment.uses, shipment.traffic);
   }
-  slot_for(tracked_, ticket) = {shipment.uses, shipment.find_again, shipment.traffic, crowding,
+  slot_for(tracked_, ticket) = {shipment.uses, shipment.find_again, shipment.traffic,
                                 size > 0 ? payload / size : 0};
   add_streams(shipment.uses, shipment.traffic.streams);
   if (!routes_by_load_) return launch(whole, false);
@@ -196,7 +209,7 @@ void Interconnect::launch(const Waiting& transfer, bool reroute) {
   tracked.bytes = transfer.bytes;
   time_alone(alone, tracked.uses, transfer.bytes, tracked.traffic);
   count(tracked.uses, transfer.bytes, transfer.bytes * tracked.payload_per_byte);
-  drain(transfer, tracked.uses, tracked.traffic, tracked.crowding);
+  drain(transfer, tracked.uses, tracked.traffic);
 }
 
 void Interconnect::time_alone(LoneTime& alone, std::span<const Use> uses, double size,
@@ -241,8 +254,8 @@ void Interconnect::add_streams(std::span<const Use> uses, double streams) {
   }
 }
 
-void Interconnect::drain(const Waiting& transfer, std::span<const Use> uses, const Traffic& traffic,
-                         Crowding* crowding) {
+void Interconnect::drain(const Waiting& transfer, std::span<const Use> uses,
+                         const Traffic& traffic) {
   const auto dead =
       speeds_.empty() ? uses.end() : std::find_if(uses.begin(), uses.end(), [&](const Use& use) {
         return speed(use.resource) == 0;
@@ -254,8 +267,8 @@ void Interconnect::drain(const Waiting& transfer, std::span<const Use> uses, con
     return;
   }
   const double share = fidelity_ == Fidelity::flow ? traffic.streams : 1;  // S4U has no shares.
-  fabric_->start(
-      {uses, Bytes::nearest(transfer.bytes), share, traffic.max_rate, transfer.ticket, crowding});
+  fabric_->start({uses, Bytes::nearest(transfer.bytes), share, traffic.max_rate, transfer.ticket});
+  bookings_.make_room(uses);
 }
 
 /// Accounts for what the transfer has done, and takes back what it has not.

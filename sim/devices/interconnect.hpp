@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/devices/bookings.hpp"
 #include "sim/devices/path.hpp"
 #include "sim/devices/trace.hpp"
 #include "sim/devices/transfers.hpp"
@@ -62,14 +63,22 @@ class Interconnect {
                const Traffic& traffic);
   void send(const Shipment& shipment, TransferListener& listener, TransferListener::Token token);
   /// One flow that stands for many messages. `size` may be a mean, and so is not whole.
-  /// `crowding` is filled in by the time that it has drained.
-  void send_folded(std::span<const Use> uses, const WayFinder& find_again, double size,
-                   const Traffic& traffic, Crowding& crowding, Callback drained);
+  void send_stream(std::span<const Use> uses, const WayFinder& find_again, double size,
+                   const Traffic& traffic, Callback drained);
+
+  Bookings& bookings() { return bookings_; }
+  /// What a resource would have left if its flows all ran as fast as they would alone.
+  [[nodiscard]] Bandwidth room(ResourceId resource) const;
+  /// Tells the timeline that what is booked on these has changed.
+  void show_loads(std::span<const Use> uses);
 
   [[nodiscard]] Fidelity fidelity() const { return fidelity_; }
   /// As the machine was built, whatever has slowed it since.
   [[nodiscard]] std::span<const Resource> resources() const { return resources_; }
-  [[nodiscard]] std::span<const Carried> carried() const { return carried_; }
+  std::span<const Carried> carried() {
+    bookings_.count_so_far();
+    return carried_;
+  }
   [[nodiscard]] std::int64_t transfers_ended() const { return transfers_.ended(); }
   /// Adds to what resources have carried. For traffic whose time is known without sending it.
   void count(std::span<const Use> uses, double size, double payload);
@@ -78,7 +87,9 @@ class Interconnect {
   void tolerate(double drift);
   /// Before any transfer: keeps each resource's load, as of the last instant that has settled.
   void watch_loads();
-  [[nodiscard]] Bandwidth load(ResourceId resource) const { return loads_[resource]; }
+  [[nodiscard]] Bandwidth load(ResourceId resource) const {
+    return loads_[resource] + bookings_.load(resource);
+  }
 
   /// From now on remembers where each transfer goes, which all that follows needs.
   void track_transfers();
@@ -106,7 +117,6 @@ class Interconnect {
     std::vector<Use> uses;
     WayFinder find_again;
     Traffic traffic;
-    Crowding* crowding = nullptr;
     double payload_per_byte = 1;
     double bytes = 0;  ///< Left when it was last launched.
   };
@@ -124,16 +134,15 @@ class Interconnect {
 
   void make_fabric();
   [[nodiscard]] double speed(ResourceId resource) const;
+  void show_load_of(ResourceId resource);
   void observe_transfers();
   void begin(Ticket ticket, const Shipment& shipment);
-  void begin(Ticket ticket, const Shipment& shipment, double size, double payload,
-             Crowding* crowding);
+  void begin(Ticket ticket, const Shipment& shipment, double size, double payload);
   void route_all();
   void launch(const Waiting& transfer, bool reroute);
   void time_alone(LoneTime& alone, std::span<const Use> uses, double size, const Traffic& traffic);
   void stop(const Waiting& transfer);
-  void drain(const Waiting& transfer, std::span<const Use> uses, const Traffic& traffic,
-             Crowding* crowding);
+  void drain(const Waiting& transfer, std::span<const Use> uses, const Traffic& traffic);
 
   Engine& engine_;
   const Machine& machine_;
@@ -142,13 +151,14 @@ class Interconnect {
   Trace* trace_;
   std::vector<Resource> resources_;
   std::vector<Carried> carried_;
-  std::vector<Bandwidth> loads_;  // Empty unless watched.
+  std::vector<Bandwidth> loads_;  // Of the flows. Empty unless watched or traced.
   std::vector<double> streams_;
   std::vector<double> weights_;  // Zero but while a transfer is timed.
   std::unordered_map<ResourceId, double> speeds_;
   std::unique_ptr<Fabric> fabric_;
   Shipment shipment_;  // Being started.
   Transfers transfers_{engine_};
+  Bookings bookings_{engine_, *this};
   std::vector<Tracked> tracked_;   // By ticket, if transfers are tracked.
   std::vector<Traced> traced_;     // By ticket, if a timeline is written.
   std::vector<Waiting> parked_;    // At a failed link.

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <stdexcept>
 #include <vector>
@@ -33,30 +32,12 @@ struct Use {
   double fraction = 1;  ///< The part of the flow's bytes that passes here.
 };
 
-/// The other flows on a resource that has no room for them and a flow's `max_rate`.
-struct Crowd {
-  ResourceId resource = 0;
-  Bandwidth capacity;
-  double weight = 0;  ///< The sum of their shares × weights.
-  Bandwidth load;     ///< What they would take of it without that flow.
-};
-
-/// What held a flow below its `max_rate`, at its start or at its end: whichever was slower.
-struct Crowding {
-  Bandwidth rate = unlimited_bandwidth;  ///< Of the flow, then.
-  std::vector<Crowd> crowds;
-  /// Whether anything held it back then. A flow that another fabric takes over keeps its answer.
-  std::optional<bool> at_start;
-  bool at_end = false;
-};
-
 struct Flow {
   std::span<const Use> uses;  ///< Copied by `start`. May be empty.
   Bytes size;                 ///< May be zero.
   double share = 1;           ///< How many streams it stands for: its rate is share × level.
   Bandwidth max_rate = unlimited_bandwidth;
-  std::uint32_t tag = 0;         ///< The caller's name for it.
-  Crowding* crowding = nullptr;  ///< For the fabric to fill in, if it can tell.
+  std::uint32_t tag = 0;  ///< The caller's name for it.
 };
 
 /// What is left of a flow.
@@ -80,6 +61,11 @@ class Fabric {
   virtual void start(const Flow& flow) = 0;
   /// From now on reports each resource whose load has changed, once its instant has settled.
   virtual void observe(LoadObserver observer) = 0;
+  /// The load of a resource if each of its flows ran as fast as it would alone. Only the flow
+  /// fabric can tell.
+  [[nodiscard]] virtual Bandwidth demand(ResourceId /*resource*/) const {
+    throw std::logic_error("this fabric does not know what its flows would take");
+  }
   /// Stops every flow for good, in the order of their starts, so that a fabric of other capacities
   /// can take them over. Only the flow fabric can.
   virtual std::vector<Remainder> surrender() {

@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
 #include "sim/fabric/balancer.hpp"
-#include "sim/fabric/crowd_survey.hpp"
 #include "sim/fabric/fabric.hpp"
 #include "sim/fabric/load_reporter.hpp"
 #include "sim/fabric/progressive_filling.hpp"
@@ -38,16 +36,16 @@ class FlowFabric final : public Fabric, private Continuum {
       return drained_(flow.tag, no_resource);
     }
     started_[id] = {flows_started_++, flow.tag};
-    if (flow.crowding != nullptr) {
-      surveyed_[id] = {flow.crowding, flow.share, flow.max_rate};
-      unsurveyed_.push_back(id);
-    }
     balancer_.admit(id);
   }
 
   void observe(LoadObserver observer) override {
     reporter_.emplace(std::move(observer), resources_);
     bottlenecks_.track_loads();
+  }
+
+  [[nodiscard]] Bandwidth demand(ResourceId resource) const override {
+    return Bandwidth(traffic_.demand(resource));
   }
 
   std::vector<Remainder> surrender() override {
@@ -70,12 +68,6 @@ class FlowFabric final : public Fabric, private Continuum {
     std::uint32_t serial = 0;  ///< Flows that end together do so in order of starting.
     std::uint32_t tag = none;  ///< None once the flow is over.
   };
-  /// A flow whose owner wants to know what crowds it.
-  struct Surveyed {
-    Crowding* crowding = nullptr;
-    double share = 1;
-    Bandwidth max_rate;
-  };
 
   void sort_by_start(LargeVector<FlowId>& flows) const {
     // Counted back from now, so that serials may wrap around.
@@ -88,7 +80,6 @@ class FlowFabric final : public Fabric, private Continuum {
     if (!balancer_.settle(static_cast<std::size_t>(work_limit))) {
       fill_progressively(traffic_, bottlenecks_);
     }
-    survey_starts();
     if (reporter_) report_loads(*reporter_);
     return progress_.next_finish();
   }
@@ -97,34 +88,12 @@ class FlowFabric final : public Fabric, private Continuum {
     finished_.clear();
     progress_.take_finished(finished_);
     sort_by_start(finished_);
-    if (!surveyed_.empty()) survey_ends();
     for (const FlowId id : finished_) {
       const LinkId link = traffic_.flow(id).limited_at;
       bottlenecks_.unlink(id);
       traffic_.remove(id);
       drained_(std::exchange(started_[id].tag, none),
                link == none ? no_resource : traffic_.link(link).resource);
-    }
-  }
-
-  /// Returns whether the flow runs below its `max_rate`.
-  bool survey(FlowId id, const Surveyed& flow) {
-    return survey_crowds(traffic_, bottlenecks_, id, flow.share, flow.max_rate, *flow.crowding);
-  }
-
-  void survey_starts() {
-    for (const FlowId id : unsurveyed_) {
-      const Surveyed& flow = surveyed_.at(id);
-      flow.crowding->at_start = flow.crowding->at_start.value_or(survey(id, flow));
-    }
-    unsurveyed_.clear();
-  }
-
-  /// Before any is removed, so that those that end together see each other.
-  void survey_ends() {
-    for (const FlowId id : finished_) {
-      if (const auto entry = surveyed_.extract(id))
-        entry.mapped().crowding->at_end = survey(id, entry.mapped());
     }
   }
 
@@ -148,9 +117,7 @@ class FlowFabric final : public Fabric, private Continuum {
 
   LargeVector<Started> started_;
   std::uint32_t flows_started_ = 0;
-  std::unordered_map<FlowId, Surveyed> surveyed_;
   LargeVector<FlowId> finished_;
-  std::vector<FlowId> unsurveyed_;  // Started at this instant.
 };
 
 }  // namespace

@@ -78,6 +78,10 @@ class Traffic {
   void remove(FlowId id);
   /// Whether the flow's links could carry all their flows at their ceilings.
   [[nodiscard]] bool uncontended(FlowId id) const;
+  [[nodiscard]] double demand(ResourceId resource) const {
+    const LinkId id = link_of_resource_[resource];
+    return id == none ? 0 : links_[id].demand;
+  }
 
   ActiveFlow& flow(FlowId id) { return flows_[id]; }
   Link& link(LinkId id) { return links_[id]; }

@@ -19,7 +19,7 @@ struct JobOptions {
   LibraryModel library;
   MemoryKind memory = MemoryKind::host;  ///< Where the buffers of its collectives are.
   bool gpudirect = true;
-  Detail detail = Detail::automatic;
+  Folding folding;
   std::string name;  ///< Of its workload, when there are several.
   int stream = 0;    ///< Of each GPU, in which its collectives queue.
   std::uint64_t seed = 1;
@@ -36,6 +36,11 @@ class Job {
 
   [[nodiscard]] int size() const { return static_cast<int>(threads_.seats().size()); }
   [[nodiscard]] const JobOptions& options() const { return options_; }
+  /// For a communicator of so many of its ranks, which gets their share of the messages.
+  [[nodiscard]] Folding folding(std::size_t members) const {
+    return {options_.folding.detail,
+            options_.folding.messages * static_cast<double>(members) / size()};
+  }
   [[nodiscard]] Hardware& hardware() const { return threads_.hardware(); }
   HostThreads& threads() { return threads_; }
   Rdma& rdma() { return rdma_; }

@@ -16,13 +16,13 @@ std::unique_ptr<Planner> make_subgroup_planner(Job& job, std::span<const RankId>
                                                std::int64_t context,
                                                std::optional<MemoryKind> memory) {
   const JobOptions& options = job.options();
+  const Folding folding = job.folding(ranks.size());
   if (options.library.family == LibraryFamily::nccl) {
-    return make_kernel_planner(job.hardware(), options.library.nccl, gpus_of(job, ranks),
-                               options.detail);
+    return make_kernel_planner(job.hardware(), options.library.nccl, gpus_of(job, ranks), folding);
   }
   return make_message_planner(job.threads(), job.messenger(), options.library.mpi,
                               {ranks.begin(), ranks.end()}, memory.value_or(options.memory),
-                              context, options.detail);
+                              context, folding);
 }
 
 }  // namespace fabricast

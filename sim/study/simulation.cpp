@@ -112,6 +112,13 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
   attempt.run();
   if (testbed.hardware.corruption_is_due())
     testbed.stage.note("Nothing was corrupted: the run has too few transfers of real bytes.");
+  if (const std::int64_t coarse = testbed.hardware.coarse_folds(); coarse > 0) {
+    testbed.stage.note(fmt::format(
+        "{} met other traffic with several steps to a message. Short transfers beside them, and "
+        "rings that collide step for step, can be off by a tenth or more; raise "
+        "simulation.fold_messages for a finer run.",
+        counted(coarse, "folded collective")));
+  }
   Findings findings = ensemble.findings();
   if (scenario.workloads) findings.bottleneck = meter.bottleneck().story;
   std::optional<Accuracy> accuracy;

@@ -129,7 +129,7 @@ class CollectiveActivity final : public Activity {
   void prepare(Crew& crew, const spec::Value& value) override {
     place_ = value;
     JobOptions options = keys_.job_options(crew.stage, value);
-    options.detail = crew.detail;
+    options.folding = crew.folding;
     options.stream = crew.stage.tenancy->new_stream();
     communicator_ = communicator_name(options, static_cast<int>(crew.seats.size()));
     team_ = &crew.teams

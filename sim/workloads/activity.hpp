@@ -14,7 +14,7 @@ namespace fabricast {
 struct Crew {
   const Stage& stage;
   std::vector<Seat> seats;
-  Detail detail = Detail::automatic;
+  Folding folding;
   std::map<std::string, Team> teams;  ///< By library, memory and grouping.
 };
 

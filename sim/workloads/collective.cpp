@@ -40,7 +40,8 @@ class CollectiveWorkload final : public Workload, public MessageSource {
       custom_.emplace(stage, value, options.library);
       custom_->complete(keys_, placement_);
     }
-    options.detail = detail_for(stage.settings, repeat_);
+    options.folding = folding_for(stage.settings, repeat_);
+    options.folding.messages /= std::max(1.0, static_cast<double>(sizes_.values.size()));
     if (!stage.tenancy->name().empty()) options.stream = stage.tenancy->new_stream();
     std::vector<Seat> seats = placement_.seats(stage, value, options.memory == MemoryKind::gpu);
     team_.emplace(stage, std::move(seats), std::move(options), keys_.subgroups, value);
@@ -68,9 +69,9 @@ class CollectiveWorkload final : public Workload, public MessageSource {
   }
 
   [[nodiscard]] std::optional<double> fraction_simulated() const override {
-    // Beside others it cannot tell its own transfers, and counts only calls.
     const std::int64_t transfers =
-        is_lone() ? stage_->hardware.interconnect().transfers_ended() - transfers_before_ : 0;
+        counts_transfers_ ? stage_->hardware.interconnect().transfers_ended() - transfers_before_
+                          : 0;
     const double in_row =
         std::max(static_cast<double>(transfers + calls_ended_), row_effort_ * calls_share());
     return fraction_of(effort_before_ + std::min(in_row, row_effort_), effort_);
@@ -130,6 +131,8 @@ class CollectiveWorkload final : public Workload, public MessageSource {
     effort_before_ += std::exchange(row_effort_, effort_of(row));
     row_calls_ = 1.0 * team_->job().size() * repeat_;
     calls_ended_ = 0;
+    // Beside others it cannot tell its own transfers, and a fold cannot foresee how many it makes.
+    counts_transfers_ = is_lone() && !row.choice.folded;
     transfers_before_ = stage_->hardware.interconnect().transfers_ended();
     payload_ = team_->make_payload(row);
     sent_before_ = team_->bytes_sent();
@@ -214,6 +217,7 @@ class CollectiveWorkload final : public Workload, public MessageSource {
   double row_calls_ = 0;
   std::int64_t calls_ended_ = 0;
   std::int64_t transfers_before_ = 0;
+  bool counts_transfers_ = false;
 
   TeamPayload payload_;
   std::optional<Meter> meter_;

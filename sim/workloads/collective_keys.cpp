@@ -70,7 +70,7 @@ void CollectiveKeys::describe(spec::Fields& fields, spec::Value* algorithm_file)
 JobOptions CollectiveKeys::job_options(const Stage& stage, const spec::Value& workload) const {
   const bool on_gpus = memory != MemoryKind::host && has_gpus(stage.hardware.machine());
   JobOptions options{read_library(stage.parts, library, on_gpus ? "nccl" : "mpi"), MemoryKind::host,
-                     gpudirect, stage.settings.detail, stage.tenancy->name()};
+                     gpudirect, stage.settings.folding(), stage.tenancy->name()};
   const LibraryFamily family = options.library.family;
   options.memory =
       memory.value_or(family == LibraryFamily::nccl ? MemoryKind::gpu : MemoryKind::host);

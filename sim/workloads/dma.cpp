@@ -231,10 +231,9 @@ class DmaWorkload final : public Workload {
   void stream() {
     const auto count = static_cast<double>(ceil_div(dma_stream, size()));
     const auto [uses, limit] = stream_demand();
-    crowding_ = {};
-    hardware().interconnect().send_folded(
+    hardware().interconnect().send_stream(
         uses, [this] { return Interconnect::Way{stream_demand().first}; },
-        size().as_double() * count, {.max_rate = limit}, crowding_,
+        size().as_double() * count, {.max_rate = limit},
         [this, count] { end_row(meter_->elapsed() / count, count); });
   }
 
@@ -273,7 +272,6 @@ class DmaWorkload final : public Workload {
   std::size_t row_ = 0;
   std::vector<Consignment> consignments_;
   std::optional<Meter> meter_;
-  Crowding crowding_;
   Table table_;
   std::string bottleneck_;
 };

@@ -1,5 +1,7 @@
 #include "sim/workloads/settings.hpp"
 
+#include <algorithm>
+
 #include "models/spec/percent.hpp"
 
 namespace fabricast {
@@ -27,8 +29,13 @@ void Settings::describe(spec::Fields& fields) {
            "The most that all ranks' buffers of one row may take for `auto`")
       .at_most(most_payload_memory);
   fields.add("detail", detail, detail_names,
-             "Whether NCCL's rings and trees run message by message or folded into one flow; "
+             "Whether NCCL's rings and trees run message by message or folded; "
              "`auto` folds above 20,000 messages, or above 16 repeats or collective steps");
+  fields
+      .add("fold_messages", fold_messages,
+           "About how many messages a workload's folded collectives may send in all, where they "
+           "meet other traffic. Fewer is faster and coarser")
+      .at_least(0);
   fields
       .add("tolerance", tolerance,
            "Lets a link's load drift this far, as `\"1%\"` or `0.01`, before its rates are solved "
@@ -40,6 +47,11 @@ void Settings::describe(spec::Fields& fields) {
            "Flips a bit in the copy, MPI transfer or atomic with this number, from 0, to show "
            "that the payload check sees it")
       .at_least(0);
+}
+
+Folding Settings::folding(std::int64_t calls) const {
+  return {detail, static_cast<double>(fold_messages) /
+                      static_cast<double>(std::max<std::int64_t>(1, calls))};
 }
 
 double Settings::drift() const {

@@ -54,7 +54,7 @@ class StepsWorkload final : public Workload {
     const std::int64_t calls =
         repeat_ * std::ranges::count(steps_, "collective", &ListedStep::kind);
     crew_.emplace(
-        Crew{stage, placement_.seats(stage, value, need_gpus), detail_for(stage.settings, calls)});
+        Crew{stage, placement_.seats(stage, value, need_gpus), folding_for(stage.settings, calls)});
     if (std::ssize(crew_->seats) > Engine::max_actors) {
       value.fail(fmt::format(R"(steps run on at most {} ranks; limit them with "ranks")",
                              Engine::max_actors));

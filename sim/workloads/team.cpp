@@ -27,10 +27,12 @@ std::optional<bool> verdict_on(const TeamPayload& payload) {
                      [](const CollectivePayload& each) { return each.verified(); });
 }
 
-Detail detail_for(const Settings& settings, std::int64_t calls) {
+Folding folding_for(const Settings& settings, std::int64_t calls) {
   constexpr std::int64_t most_stepwise_calls = 16;
-  const bool many = settings.detail == Detail::automatic && calls > most_stepwise_calls;
-  return many ? Detail::folded : settings.detail;
+  Folding folding = settings.folding(calls);
+  if (folding.detail == Detail::automatic && calls > most_stepwise_calls)
+    folding.detail = Detail::folded;
+  return folding;
 }
 
 Team::Team(const Stage& stage, std::vector<Seat> seats, JobOptions options,

@@ -27,7 +27,7 @@ using TeamPayload = std::vector<CollectivePayload>;
 std::optional<bool> verdict_on(const TeamPayload& payload);
 
 /// With `auto`, a workload that makes many calls on each rank folds all that can be folded.
-Detail detail_for(const Settings& settings, std::int64_t calls);
+Folding folding_for(const Settings& settings, std::int64_t calls);
 
 /// The ranks of a job, split into equal groups that all run the same collectives.
 class Team {

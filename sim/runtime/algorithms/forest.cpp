@@ -30,14 +30,18 @@ class Forest final : public Pipelines {
                : up;
   }
 
-  [[nodiscard]] Duration sweep(int index, std::int64_t pieces,
-                               std::span<Passage> edges) const override {
-    const VertexId size = roots_[index + 1] - roots_[index];
-    const auto earlier = static_cast<double>(pieces - 1);
-    std::vector<Holding> held(size);
-    if (climbs_) sweep_up(roots_[index], earlier, edges.first(size - 1), held);
-    if (descends_) sweep_down(roots_[index], earlier, edges.last(size - 1), held);
-    return std::ranges::max(held, {}, &Holding::last).last;
+  [[nodiscard]] std::vector<std::pair<LaneId, LaneId>> lane_pairs(int used) const override {
+    std::vector<std::pair<LaneId, LaneId>> pairs;
+    for (int tree = 0; tree < used; ++tree) {
+      const auto below_root = std::views::iota(roots_[tree] + 1, roots_[tree + 1]);
+      for (const VertexId vertex : below_root) {
+        if (climbs_) pairs.emplace_back(2 * vertex, 2 * vertices_[vertex].parent);
+      }
+      for (const VertexId vertex : below_root) {
+        if (descends_) pairs.emplace_back(lane_above(vertex), 2 * vertex + 1);
+      }
+    }
+    return pairs;
   }
 
   [[nodiscard]] Pieces pieces(const Call& call, int used, Bytes chunk) const override {
@@ -53,41 +57,10 @@ class Forest final : public Pipelines {
  private:
   friend class ForestSchedule;
 
-  /// When a vertex has its first piece, and its last.
-  struct Holding {
-    Duration first;
-    Duration last;
-  };
-
-  /// The last piece leaves once it is there and the others have gone, which takes `queue`.
-  static Holding cross(Passage& edge, const Holding& from, Duration queue) {
-    edge.start = from.first;
-    edge.last_start = std::max(from.first + queue, from.last);
-    return {edge.start + edge.first + edge.latency, edge.end() + edge.latency};
-  }
-
-  /// Both count vertices from the root, and edges from its first child.
-  void sweep_up(VertexId root, double earlier_pieces, std::span<Passage> edges,
-                std::span<Holding> held) const {
-    for (auto place = static_cast<VertexId>(edges.size()); place > 0; --place) {
-      Passage& edge = edges[place - 1];
-      const Holding arrived = cross(edge, held[place], edge.usual * earlier_pieces);
-      Holding& parent = held[vertices_[root + place].parent - root];
-      parent = {std::max(parent.first, arrived.first), std::max(parent.last, arrived.last)};
-    }
-  }
-
-  /// A vertex sends each piece to all its children before it starts the next.
-  void sweep_down(VertexId root, double earlier_pieces, std::span<Passage> edges,
-                  std::span<Holding> held) const {
-    for (VertexId place = 0; place < std::ssize(held); ++place) {
-      const auto children =
-          std::views::iota(first_child_[root + place] - root, children_end(root + place) - root);
-      Duration slowest;
-      for (const VertexId child : children) slowest = std::max(slowest, edges[child - 1].usual);
-      for (const VertexId child : children)
-        held[child] = cross(edges[child - 1], held[place], slowest * earlier_pieces);
-    }
+  /// The lane from which a vertex receives on the way down.
+  [[nodiscard]] LaneId lane_above(VertexId vertex) const {
+    const VertexId parent = vertices_[vertex].parent;
+    return vertices_[parent].parent == no_vertex ? 2 * parent : 2 * parent + 1;
   }
 
   /// Stores the tree breadth first, so that parents come first and siblings stand together.
@@ -207,8 +180,7 @@ class ForestSchedule final : public Schedule {
         step.receive(2 * child, {range}, member(lane) != no_member || !step.receives.empty());
       }
     } else {
-      const LaneId parent = 2 * vertex(lane).parent;
-      step.receive(is_root(parent) ? parent : parent + 1, {range});
+      step.receive(forest_.lane_above(lane / 2), {range});
     }
   }
 

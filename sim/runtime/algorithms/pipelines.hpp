@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <memory>
-#include <span>
+#include <utility>
+#include <vector>
 
 #include "sim/runtime/algorithms/layout.hpp"
 #include "sim/runtime/collectives/call.hpp"
@@ -11,33 +11,15 @@
 
 namespace fabricast {
 
-/// How one edge's pieces cross it. Times count from the start of the collective's first step.
-struct Passage {
-  Duration latency;
-  Duration first;  ///< What it takes to send its first piece,
-  Duration usual;  ///< each but its last, on average,
-  Duration last;   ///< and its last.
-  Duration start;
-  Duration last_start;
-
-  [[nodiscard]] Duration end() const { return last_start + last; }
-  void slow_to(Duration first_piece, Duration usual_piece, Duration last_piece) {
-    first = std::max(first, first_piece);
-    usual = std::max(usual, usual_piece);
-    last = std::max(last, last_piece);
-  }
-};
-
 /// Rings or trees side by side, for one operation at any size. Those in use carry equal parts of
-/// the buffer, and all their edges carry the same bytes. That is what lets them fold into one flow.
+/// the buffer, and all their edges carry the same bytes. That is what lets them fold.
 class Pipelines {
  public:
   /// How the bytes of one edge are cut.
   struct Pieces {
     double bytes = 0;  ///< Of one piece, on average.
     std::int64_t count = 0;
-    int fill = 0;    ///< Further pieces' time until the last edge, too, is done.
-    int passes = 1;  ///< How often the longest chain of steps crosses any one edge.
+    int fill = 0;  ///< Further pieces' time until the last edge, too, is done.
   };
   using EdgeLatency = std::function<Duration(const Edge&)>;
 
@@ -50,10 +32,11 @@ class Pipelines {
   [[nodiscard]] virtual int depth() const = 0;
   /// The latency of one pipeline's longest chain. Asks about each edge once, in a fixed order.
   [[nodiscard]] virtual Duration longest_chain(int index, const EdgeLatency& latency) const = 0;
-  /// The whole time of one pipeline whose edges, in that order, each send `pieces` at a speed of
-  /// their own. Fills in when each starts its first and its last.
-  [[nodiscard]] virtual Duration sweep(int index, std::int64_t pieces,
-                                       std::span<Passage> edges) const = 0;
+  /// The schedule's lanes at both ends of each edge, in that order, for the first `used` pipelines.
+  /// The edges that leave one lane stand together.
+  [[nodiscard]] virtual std::vector<std::pair<LaneId, LaneId>> lane_pairs(int used) const = 0;
+  /// Zero unless each pipeline is a closed ring.
+  [[nodiscard]] virtual int ring_size() const { return 0; }
 
   /// `chunk` is the most that one message of a tree may hold.
   [[nodiscard]] virtual Pieces pieces(const Call& call, int used, Bytes chunk) const = 0;

@@ -106,6 +106,7 @@ class Rings final : public Pipelines {
 
   [[nodiscard]] int size() const override { return static_cast<int>(rings_.size()); }
   [[nodiscard]] int depth() const override { return steps_; }
+  [[nodiscard]] int ring_size() const override { return members(); }
 
   /// The slowest run of as many consecutive edges as there are steps.
   [[nodiscard]] Duration longest_chain(int index, const EdgeLatency& latency) const override {
@@ -122,27 +123,16 @@ class Rings final : public Pipelines {
     return longest;
   }
 
-  /// In each step a chain either follows a piece to the next edge, or waits for the same edge.
-  [[nodiscard]] Duration sweep(int index, std::int64_t /*pieces*/,
-                               std::span<Passage> edges) const override {
-    if (steps_ == 0) return {};
-    const Duration moving = longest_chain(index, [edge = edges.begin()](const Edge&) mutable {
-      const Passage& passage = *edge++;
-      return passage.usual + passage.latency;
-    });
-    const Duration total = std::max(moving, chain_that_waits(edges));
-    // Its edges all send from start to end, at their usual speeds.
-    for (Passage& edge : edges) {
-      edge.start = {};
-      edge.last_start = total;
-      edge.last = {};
-    }
-    return total;
+  [[nodiscard]] std::vector<std::pair<LaneId, LaneId>> lane_pairs(int used) const override {
+    std::vector<std::pair<LaneId, LaneId>> pairs;
+    if (steps_ == 0) return pairs;
+    for (LaneId lane = 0; lane < used * members(); ++lane)
+      pairs.emplace_back(lane, (lane + 1) % members() == 0 ? lane + 1 - members() : lane + 1);
+    return pairs;
   }
 
   [[nodiscard]] Pieces pieces(const Call& call, int used, Bytes /*chunk*/) const override {
-    return {call.bytes().as_double() / used / members(), steps_, 0,
-            static_cast<int>(ceil_div(steps_, members()))};
+    return {call.bytes().as_double() / used / members(), steps_};
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Call& call, int used,
@@ -152,26 +142,6 @@ class Rings final : public Pipelines {
 
  private:
   [[nodiscard]] int members() const { return static_cast<int>(rings_[0].size()); }
-
-  /// The longest chain that comes to the slowest edge, waits there for some steps, and goes on.
-  [[nodiscard]] Duration chain_that_waits(std::span<const Passage> edges) const {
-    const auto slowest = std::ranges::max_element(
-        edges, {}, [](const Passage& edge) { return std::pair(edge.usual, edge.latency); });
-    const auto gain = [&](int places_on) {  // Of a step that moves, over one that waits.
-      const Passage& edge =
-          edges[(slowest - edges.begin() + places_on + 2 * members()) % members()];
-      return edge.usual + edge.latency - slowest->usual;
-    };
-    std::vector<Duration> onward(steps_);  // The most to gain after it, in up to so many steps.
-    Duration run;
-    for (int step = 1; step < steps_; ++step)
-      onward[step] = std::max(onward[step - 1], run += gain(step));
-    Duration best;
-    run = {};
-    for (int step = 0; step < steps_; ++step)
-      best = std::max(best, (run += gain(-step)) + onward[steps_ - 1 - step]);
-    return slowest->usual * steps_ + best;
-  }
 
   std::vector<Ring> rings_;
   int steps_;

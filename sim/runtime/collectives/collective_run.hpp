@@ -5,8 +5,11 @@
 
 #include "sim/devices/hardware.hpp"
 #include "sim/runtime/collectives/plan.hpp"
+#include "sim/runtime/collectives/untimed_replay.hpp"
 
 namespace fabricast {
+
+class FoldedRun;
 
 /// One collective, from its first member's arrival to its last one's end.
 class CollectiveRun {
@@ -14,6 +17,7 @@ class CollectiveRun {
   /// `over` runs when nothing refers to this object any more.
   CollectiveRun(Hardware& hardware, const Call& call, Plan plan, int members, bool real,
                 Callback over);
+  ~CollectiveRun();
   CollectiveRun(const CollectiveRun&) = delete;
   CollectiveRun& operator=(const CollectiveRun&) = delete;
 
@@ -26,30 +30,20 @@ class CollectiveRun {
   }
 
  private:
-  struct Member {
-    std::vector<LaneId> lanes;
-    std::size_t unfinished = 0;
-    Callback done;
-  };
-
   void start_member(int member);
-  void start_fold();
-  void lane_finished(LaneId lane);
   void finish_member(int member);
   void finish_part();
 
   Hardware& hardware_;
   Call call_;
   Plan plan_;
-  bool real_;
   Callback over_;
   std::vector<MemberBuffers> buffers_;
-  std::vector<Member> members_;
-  std::vector<LaneId> relays_;
-  int started_ = 0;
-  std::size_t unfinished_parts_;  // Members and relays.
-  std::optional<Executor> executor_;
-  Crowding crowding_;  // That its fold met.
+  std::vector<Callback> done_;
+  int unfinished_parts_;  // The members, and the schedule.
+  std::optional<MemberExecutor> executor_;
+  std::unique_ptr<FoldedRun> folded_;
+  std::optional<UntimedReplay> replay_;  // Of a fold's payload.
 };
 
 }  // namespace fabricast

@@ -1,6 +1,5 @@
 #include "sim/runtime/collectives/executor.hpp"
 
-#include <deque>
 #include <stdexcept>
 
 namespace fabricast {
@@ -9,26 +8,6 @@ namespace {
 std::uint64_t lane_and_step(LaneId lane, int step) {
   return static_cast<std::uint64_t>(lane) << 32U | static_cast<std::uint32_t>(step);
 }
-
-/// Delivers parcels in the order in which they were sent.
-class UntimedCarrier final : public Carrier {
- public:
-  void send(Executor& /*executor*/, const Parcel& parcel, Payload payload) override {
-    queue_.emplace_back(parcel, std::move(payload));
-  }
-
-  void drain(Executor& executor) {
-    while (!queue_.empty()) {
-      auto [parcel, payload] = std::move(queue_.front());
-      queue_.pop_front();
-      executor.sent(parcel.from);
-      executor.delivered(parcel, std::move(payload));
-    }
-  }
-
- private:
-  std::deque<std::pair<Parcel, Payload>> queue_;
-};
 
 }  // namespace
 
@@ -165,17 +144,6 @@ void Executor::store(LaneId lane, const Exchange& receive, const NativeMemory& p
     }
     rest = rest.subspan(to.size.count());
   }
-}
-
-void replay_untimed(const Schedule& schedule, kernels::Reduction reduction,
-                    const std::vector<MemberBuffers>& buffers) {
-  UntimedCarrier carrier;
-  LaneId unfinished = schedule.lanes();
-  Executor executor(schedule, reduction, buffers, true, carrier, [&](LaneId) { --unfinished; });
-  for (LaneId lane = 0; lane < schedule.lanes(); ++lane) executor.start(lane);
-  carrier.drain(executor);
-  if (unfinished != 0) throw std::logic_error("a schedule waits for a message that it never sends");
-  if (executor.has_unclaimed()) throw std::logic_error("a schedule sends what nobody receives");
 }
 
 }  // namespace fabricast

@@ -102,8 +102,4 @@ class Executor {
   std::unordered_map<LaneId, Payload> scratch_;
 };
 
-/// Moves a schedule's real bytes in no time.
-void replay_untimed(const Schedule& schedule, kernels::Reduction reduction,
-                    const std::vector<MemberBuffers>& buffers);
-
 }  // namespace fabricast

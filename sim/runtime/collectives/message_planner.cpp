@@ -75,7 +75,7 @@ class MessageCarrier final : public Carrier {
 
 class MessagePlanner final : public Planner {
  public:
-  MessagePlanner(Correspondents group, const MpiModel& model, Detail detail)
+  MessagePlanner(Correspondents group, const MpiModel& model, Folding folding)
       : group_(std::move(group)), model_(model) {
     std::vector<DeviceId> devices;
     devices.reserve(group_.ranks.size());
@@ -86,7 +86,7 @@ class MessagePlanner final : public Planner {
                     [&](RankId rank) { return group_.threads.is_ideal(rank); })) {
       NcclModel free;
       free.simple.chunk = free.simple.smallest_chunk = model.segment;
-      ideal_ = make_kernel_planner(group_.threads.hardware(), free, std::move(devices), detail);
+      ideal_ = make_kernel_planner(group_.threads.hardware(), free, std::move(devices), folding);
     }
   }
 
@@ -141,9 +141,9 @@ class MessagePlanner final : public Planner {
 std::unique_ptr<Planner> make_message_planner(HostThreads& threads, Messenger& messenger,
                                               const MpiModel& model, std::vector<RankId> ranks,
                                               MemoryKind memory, std::int64_t context,
-                                              Detail detail) {
+                                              Folding folding) {
   return std::make_unique<MessagePlanner>(
-      Correspondents{threads, messenger, std::move(ranks), memory, context}, model, detail);
+      Correspondents{threads, messenger, std::move(ranks), memory, context}, model, folding);
 }
 
 }  // namespace fabricast

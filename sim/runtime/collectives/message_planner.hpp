@@ -12,6 +12,6 @@ namespace fabricast {
 std::unique_ptr<Planner> make_message_planner(HostThreads& threads, Messenger& messenger,
                                               const MpiModel& model, std::vector<RankId> ranks,
                                               MemoryKind memory, std::int64_t context,
-                                              Detail detail);
+                                              Folding folding);
 
 }  // namespace fabricast

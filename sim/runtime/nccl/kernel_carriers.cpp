@@ -22,7 +22,7 @@ int send_channels(const NcclModel& model, Bytes size, int members, int at_once) 
 }
 
 /// Puts parcels on the fabric. It hears of them by number, and so allocates nothing for each.
-class FabricCarrier : public Carrier, private TransferListener {
+class FabricCarrier : private TransferListener {
  protected:
   explicit FabricCarrier(Hardware& hardware) : hardware_(hardware) {}
 
@@ -61,7 +61,7 @@ class FabricCarrier : public Carrier, private TransferListener {
   std::vector<Payload> payloads_;  // By token, where they are real.
 };
 
-class PipelineCarrier final : public FabricCarrier {
+class PipelineCarrier final : public EdgeCarrier, private FabricCarrier {
  public:
   PipelineCarrier(Hardware& hardware, Transport& transport, const Schedule& schedule,
                   const ProtocolModel& protocol, const Traffic& traffic)
@@ -72,11 +72,13 @@ class PipelineCarrier final : public FabricCarrier {
         traffic_(traffic) {}
 
   void send(Executor& executor, const Parcel& parcel, Payload payload) override {
-    Outlet& outlet = outlet_for(parcel);
-    if (outlet.shipment.size != parcel.size) {
-      interconnect().prepare(outlet.shipment, *outlet.path, parcel.size, outlet.latency, traffic_);
-    }
-    launch(executor, parcel, std::move(payload), outlet.shipment);
+    launch(executor, parcel, std::move(payload), prepared(parcel).shipment);
+  }
+
+  Duration skip(const Parcel& parcel, Bytes gone) override {
+    const Outlet& outlet = prepared(parcel);
+    interconnect().count(outlet.shipment.uses, gone.as_double(), gone.as_double());
+    return outlet.latency;
   }
 
  private:
@@ -87,6 +89,13 @@ class PipelineCarrier final : public FabricCarrier {
     std::unique_ptr<Path> path;
     Duration latency;
   };
+
+  const Outlet& prepared(const Parcel& parcel) {
+    Outlet& outlet = outlet_for(parcel);
+    if (outlet.shipment.size != parcel.size)
+      interconnect().prepare(outlet.shipment, *outlet.path, parcel.size, outlet.latency, traffic_);
+    return outlet;
+  }
 
   Outlet& outlet_for(const Parcel& parcel) {
     if (std::exchange(version_, routes_version()) != routes_version()) outlets_.clear();
@@ -109,7 +118,7 @@ class PipelineCarrier final : public FabricCarrier {
   std::vector<std::vector<Outlet>> outlets_;  // By the lane that sends.
 };
 
-class ExchangeCarrier final : public FabricCarrier {
+class ExchangeCarrier final : public Carrier, private FabricCarrier {
  public:
   ExchangeCarrier(Hardware& hardware, Transport& transport, const Schedule& schedule,
                   const NcclModel& model, const ProtocolModel& protocol, const KernelLimits& limits)
@@ -172,9 +181,10 @@ KernelLimits kernel_limits(const Machine& machine, const std::vector<DeviceId>& 
   return limits;
 }
 
-std::unique_ptr<Carrier> pipeline_carrier(Hardware& hardware, Transport& transport,
-                                          const Schedule& schedule, const ProtocolModel& protocol,
-                                          const Traffic& traffic) {
+std::unique_ptr<EdgeCarrier> pipeline_carrier(Hardware& hardware, Transport& transport,
+                                              const Schedule& schedule,
+                                              const ProtocolModel& protocol,
+                                              const Traffic& traffic) {
   return std::make_unique<PipelineCarrier>(hardware, transport, schedule, protocol, traffic);
 }
 

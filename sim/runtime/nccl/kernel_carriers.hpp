@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "sim/runtime/collectives/executor.hpp"
+#include "sim/runtime/folding/fold.hpp"
 #include "sim/runtime/nccl/transport.hpp"
 
 namespace fabricast {
@@ -19,9 +19,10 @@ KernelLimits kernel_limits(const Machine& machine, const std::vector<DeviceId>& 
 
 /// For rings and trees. Every edge runs at the one pace in `traffic`, since a kernel passes each
 /// slice on as it arrives and so cannot outrun the slowest edge.
-std::unique_ptr<Carrier> pipeline_carrier(Hardware& hardware, Transport& transport,
-                                          const Schedule& schedule, const ProtocolModel& protocol,
-                                          const Traffic& traffic);
+std::unique_ptr<EdgeCarrier> pipeline_carrier(Hardware& hardware, Transport& transport,
+                                              const Schedule& schedule,
+                                              const ProtocolModel& protocol,
+                                              const Traffic& traffic);
 
 /// For the other schedules, which are groups of sends and receives.
 std::unique_ptr<Carrier> exchange_carrier(Hardware& hardware, Transport& transport,

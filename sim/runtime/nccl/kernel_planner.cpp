@@ -7,9 +7,8 @@
 #include <map>
 #include <utility>
 
-#include "sim/devices/causes.hpp"
 #include "sim/runtime/algorithms/table.hpp"
-#include "sim/runtime/nccl/crowded_chain.hpp"
+#include "sim/runtime/folding/course.hpp"
 #include "sim/runtime/nccl/kernel_carriers.hpp"
 #include "sim/runtime/nccl/ring_search.hpp"
 #include "sim/runtime/nccl/timing.hpp"
@@ -39,13 +38,14 @@ struct Estimate {
 class KernelPlanner final : public Planner {
  public:
   KernelPlanner(Hardware& hardware, const NcclModel& model, std::vector<DeviceId> devices,
-                Detail detail)
+                Folding folding)
       : hardware_(hardware),
         model_(model),
         transport_(hardware, model_),
         devices_(std::move(devices)),
         limits_(kernel_limits(hardware.machine(), devices_)),
-        detail_(detail) {}
+        folding_(folding),
+        joined_(devices_.size()) {}
 
   Plan plan(const Call& call) override {
     const bool chooses = call.algorithm == Algorithm::automatic;
@@ -164,32 +164,31 @@ class KernelPlanner final : public Planner {
     throw InputError(R"(switches reduce only with the protocol "Simple"; leave the protocol out)");
   }
 
-  const EdgeCosts& edge_costs(const Setup& setup) {
+  std::shared_ptr<const Course> course(const Setup& setup, const Schedule& schedule) {
     const std::uint64_t version = hardware_.routes().version();
-    if (std::exchange(routes_version_, version) != version) edge_costs_.clear();
-    const auto [entry, is_new] = edge_costs_.try_emplace({setup.profile, setup.protocol});
-    if (is_new) {
-      entry->second =
-          edge_costs_of(*setup.pipelines, setup.used, *setup.protocol, transport_, hardware_);
-    }
-    return entry->second;
+    if (std::exchange(routes_version_, version) != version) courses_.clear();
+    std::shared_ptr<const Course>& known = courses_[{setup.profile, setup.protocol}];
+    if (known) return known;
+    std::optional<Profile> rerouted;
+    if (setup.profile->routes_version != version)
+      rerouted = profile_of(*setup.pipelines, setup.used, protocols_, transport_, hardware_);
+    const Profile& profile = rerouted ? *rerouted : *setup.profile;
+    const auto protocol = std::ranges::find(protocols_, setup.protocol) - protocols_.begin();
+    known = std::make_shared<Course>(*setup.pipelines, setup.used, schedule,
+                                     profile.edge_latencies(protocol), profile.uses);
+    return known;
   }
 
   Fold fold_of(const Estimate& estimate) {
     const Setup& setup = estimate.setup;
     Fold fold = estimate.timing.fold;
-    fold.causes = setup.profile->chain_flight;
-    Duration handovers = setup.chain_latency;
-    for (const Charge& flight : fold.causes) handovers -= flight.amount;
-    add_charge(fold.causes, accounts::software, handovers);
-    const Spot pacer = spot_of(hardware_.machine(), fold.traffic.paced_by);
-    add_charge(fold.causes, account_at(Cause::serialisation, pacer), estimate.timing.fill);
-    fold.find_again = [this, pipelines = setup.pipelines, used = setup.used] {
-      return Interconnect::Way{profile_of(*pipelines, used, {}, transport_, hardware_).uses};
+    fold.causes = causes_of(estimate.timing, setup, hardware_.machine());
+    fold.course = [this, setup](const Schedule& schedule) { return course(setup, schedule); };
+    fold.carrier = [this, setup, traffic = fold.traffic](const Schedule& schedule) {
+      return pipeline_carrier(hardware_, transport_, schedule, *setup.protocol, traffic);
     };
-    fold.in_crowds = [this, setup](const Fold& slowed, std::span<const Crowd> crowds) {
-      return time_in_crowds(*setup.pipelines, edge_costs(setup), slowed, crowds);
-    };
+    fold.joined = &joined_;
+    fold.allowed_messages = folding_.messages;
     return fold;
   }
 
@@ -200,8 +199,8 @@ class KernelPlanner final : public Planner {
               .before = best.timing.before,
               .after = best.timing.after};
     const bool wanted =
-        detail_ == Detail::folded ||
-        (detail_ == Detail::automatic && plan.schedule->messages() > most_stepwise_messages);
+        folding_.detail == Detail::folded || (folding_.detail == Detail::automatic &&
+                                              plan.schedule->messages() > most_stepwise_messages);
     if (wanted && hardware_.interconnect().fidelity() == Fidelity::flow) {
       plan.choice.folded = true;
       plan.fold = fold_of(best);
@@ -237,18 +236,19 @@ class KernelPlanner final : public Planner {
   Transport transport_;
   std::vector<DeviceId> devices_;
   KernelLimits limits_;
-  Detail detail_;
+  Folding folding_;
+  std::vector<int> joined_;
   std::optional<Layout> layout_;
   std::map<std::tuple<Algorithm, Operation, int>, Candidate> candidates_;
-  std::map<std::pair<const Profile*, const ProtocolModel*>, EdgeCosts> edge_costs_;
-  std::uint64_t routes_version_ = 0;  // Of the routes in `edge_costs_`.
+  std::map<std::pair<const Profile*, const ProtocolModel*>, std::shared_ptr<const Course>> courses_;
+  std::uint64_t routes_version_ = 0;  // Of the routes in `courses_`.
 };
 
 }  // namespace
 
 std::unique_ptr<Planner> make_kernel_planner(Hardware& hardware, const NcclModel& model,
-                                             std::vector<DeviceId> devices, Detail detail) {
-  return std::make_unique<KernelPlanner>(hardware, model, std::move(devices), detail);
+                                             std::vector<DeviceId> devices, Folding folding) {
+  return std::make_unique<KernelPlanner>(hardware, model, std::move(devices), folding);
 }
 
 }  // namespace fabricast

@@ -10,6 +10,6 @@ namespace fabricast {
 /// beforehand. Ideal endpoints are the case in which kernels cost nothing. Left to choose, it takes
 /// the algorithm and protocol that would be quickest on an idle machine.
 std::unique_ptr<Planner> make_kernel_planner(Hardware& hardware, const NcclModel& model,
-                                             std::vector<DeviceId> devices, Detail detail);
+                                             std::vector<DeviceId> devices, Folding folding);
 
 }  // namespace fabricast

@@ -69,8 +69,11 @@ class Totals {
  public:
   explicit Totals(Profile& profile) : profile_(profile) {}
 
-  void add(const Connection& connection) {
+  void add(const Connection& connection, const std::vector<Duration>& latencies) {
     ++profile_.edges;
+    const auto [kind, is_new] = kinds_.try_emplace(latencies, kinds_.size());
+    if (is_new) profile_.kind_latencies.push_back(latencies);
+    profile_.edge_kinds.push_back(kind->second);
     for (const Leg& leg : connection.path.legs) add(leg.steady_use());
     if (connection.through_host || connection.over_pcie_alone) profile_.allows_ll128 = false;
     if (!connection.from_kernel || !connection.path.crosses_network) return;
@@ -91,6 +94,7 @@ class Totals {
   Profile& profile_;
   std::unordered_map<ResourceId, std::size_t> places_;
   std::unordered_map<DeviceId, Duration> proxies_;
+  std::map<std::vector<Duration>, std::uint32_t> kinds_;
 };
 
 /// `latencies` has one for each edge, in their order.
@@ -106,17 +110,19 @@ Duration chain_of(const Pipelines& pipelines, int index, const std::vector<Durat
 Profile profile_of(const Pipelines& pipelines, int used,
                    std::span<const ProtocolModel* const> protocols, Transport& transport,
                    Hardware& hardware) {
-  Profile profile{.chain_latency = std::vector<Duration>(protocols.size())};
+  Profile profile{.chain_latency = std::vector<Duration>(protocols.size()),
+                  .routes_version = hardware.routes().version()};
   Totals totals(profile);
   Connector connector(pipelines, used, transport, hardware.interconnect());
   std::map<Account, std::vector<Duration>> flights;  // Of the first pipeline's edges.
   for (int index = 0; index < used; ++index) {
     std::vector<std::vector<Duration>> latencies(protocols.size());
+    std::vector<Duration> own(protocols.size());
     for_each_edge(pipelines, index, [&](const Edge& edge) {
       const Connection connection = connector.next(edge);
-      totals.add(connection);
       for (std::size_t i = 0; i < protocols.size(); ++i)
-        latencies[i].push_back(connection.latency(*protocols[i]));
+        latencies[i].push_back(own[i] = connection.latency(*protocols[i]));
+      totals.add(connection, own);
       if (index > 0) return;
       std::vector<Charge> flight;
       add_flight(flight, hardware.machine(), connection.path, connection.path.latency(),
@@ -141,23 +147,11 @@ Profile profile_of(const Pipelines& pipelines, int used,
   return profile;
 }
 
-EdgeCosts edge_costs_of(const Pipelines& pipelines, int used, const ProtocolModel& protocol,
-                        Transport& transport, Hardware& hardware) {
-  EdgeCosts costs{.counts = std::vector<std::size_t>(used)};
-  Connector connector(pipelines, used, transport, hardware.interconnect());
-  for (int index = 0; index < used; ++index) {
-    for_each_edge(pipelines, index, [&](const Edge& edge) {
-      const Connection connection = connector.next(edge);
-      const auto number = static_cast<std::uint32_t>(costs.latencies.size());
-      for (const Use& use : steady_uses(connection.path)) {
-        if (use.weight > 0)
-          costs.claims.push_back({number, use.resource, static_cast<float>(use.weight)});
-      }
-      costs.latencies.push_back(connection.latency(protocol));
-      ++costs.counts[index];
-    });
-  }
-  return costs;
+std::vector<Duration> Profile::edge_latencies(std::size_t protocol) const {
+  std::vector<Duration> latencies;
+  latencies.reserve(edge_kinds.size());
+  for (const std::uint32_t kind : edge_kinds) latencies.push_back(kind_latencies[kind][protocol]);
+  return latencies;
 }
 
 }  // namespace fabricast

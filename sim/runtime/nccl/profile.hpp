@@ -19,27 +19,16 @@ struct Profile {
   bool allows_ll128 = true;             ///< It relies on stores of 128 bytes arriving whole.
   std::vector<Duration> chain_latency;  ///< For each of the protocols that were asked about.
   std::vector<Charge> chain_flight;     ///< The part of it that links and devices take.
+  /// Edges have few different latencies, so each holds only the number of its kind.
+  std::vector<std::uint32_t> edge_kinds;
+  std::vector<std::vector<Duration>> kind_latencies;  ///< By kind, and then by protocol.
+  std::uint64_t routes_version = 0;
+
+  [[nodiscard]] std::vector<Duration> edge_latencies(std::size_t protocol) const;
 };
 
 Profile profile_of(const Pipelines& pipelines, int used,
                    std::span<const ProtocolModel* const> protocols, Transport& transport,
                    Hardware& hardware);
-
-/// The same edge by edge, which only a fold that was slowed needs.
-struct EdgeCosts {
-  /// What one byte of an edge takes of a resource. It is small, since there may be many millions.
-  struct Claim {
-    std::uint32_t edge = 0;
-    ResourceId resource = 0;
-    float weight = 0;
-  };
-
-  std::vector<std::size_t> counts;  ///< Of each pipeline's edges.
-  std::vector<Duration> latencies;
-  std::vector<Claim> claims;  ///< In the order of their edges.
-};
-
-EdgeCosts edge_costs_of(const Pipelines& pipelines, int used, const ProtocolModel& protocol,
-                        Transport& transport, Hardware& hardware);
 
 }  // namespace fabricast

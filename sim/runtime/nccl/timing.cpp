@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/devices/causes.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -62,24 +64,38 @@ Timing time_alone(const Call& call, const Setup& setup, const KernelLimits& limi
   const double bytes = pieces.bytes * static_cast<double>(pieces.count);
   const Duration drain = seconds(bytes / pace.count());
   const Duration fill = seconds(pieces.bytes * pieces.fill / pace.count());
-  // A ring's slowed edge is busy to the end, while the others' latencies pass behind it.
-  const Duration tail = pieces.fill > 0
-                            ? fill + setup.chain_latency
-                            : setup.chain_latency / std::max(1, setup.pipelines->depth());
   timing.fold = {.uses = setup.profile->uses,
                  .bytes = bytes,
                  .pieces = pieces.count,
                  .traffic = {setup.width, pace, share,
                              limit == KernelLimit::none ? setup.profile->narrowest : no_resource},
                  .alone = drain + fill + setup.chain_latency,
-                 .tail = tail,
-                 .exposure = pieces.passes / std::max(1.0, static_cast<double>(pieces.count)),
                  .sent = Bytes::nearest(bytes * static_cast<double>(setup.profile->edges))};
   timing.fill = fill;
   timing.before = limits.kernel_latency + limits.block_latency * setup.protocol->setup_waits;
   timing.after = unloading(call, setup, Bytes::nearest(pieces.bytes));
   if (drain + fill > timing.total() / 2) timing.limit = limit;
   return timing;
+}
+
+std::vector<Charge> causes_of(const Timing& timing, const Setup& setup, const Machine& machine) {
+  const Fold& fold = timing.fold;
+  const Profile& profile = *setup.profile;
+  std::vector<Charge> causes = profile.chain_flight;
+  Duration software = setup.chain_latency;
+  for (const Charge& flight : causes) software -= flight.amount;
+  // What a kernel's pace adds to the time on the narrowest link is software's.
+  Duration serialising = fold.sending() + timing.fill;
+  if (fold.traffic.paced_by == no_resource) {
+    const Duration on_link =
+        seconds(fold.bytes / fold.traffic.payload_share / profile.rate.count());
+    software += serialising - on_link;
+    serialising = on_link;
+  }
+  add_charge(causes, accounts::software, software);
+  add_charge(causes, account_at(Cause::serialisation, spot_of(machine, profile.narrowest)),
+             serialising);
+  return causes;
 }
 
 }  // namespace fabricast

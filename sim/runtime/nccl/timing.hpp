@@ -31,4 +31,7 @@ struct Timing {
 /// A call's time on an idle machine, in closed form. A stepwise run at the same pace takes as long.
 Timing time_alone(const Call& call, const Setup& setup, const KernelLimits& limits);
 
+/// What the time of its fold is put down to.
+std::vector<Charge> causes_of(const Timing& timing, const Setup& setup, const Machine& machine);
+
 }  // namespace fabricast

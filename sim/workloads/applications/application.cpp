@@ -47,6 +47,7 @@ std::unique_ptr<Job> JobKeys::make_job(const Stage& stage, const spec::Value& va
   if (options.library.family != LibraryFamily::mpi) library.fail("this needs an MPI library");
   options.name = stage.tenancy->name();
   options.seed = stage.settings.seed;
+  options.folding = stage.settings.folding();
   std::vector<Seat> seats = placement.seats(stage, value, memory == MemoryKind::gpu);
   if (std::ssize(seats) > Engine::max_actors) {
     value.fail(fmt::format(R"(it would have {} ranks, and the limit is {}; set "ranks")",

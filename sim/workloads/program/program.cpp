@@ -55,7 +55,7 @@ class ProgramWorkload final : public Workload {
     if (job.library.family != LibraryFamily::mpi) library_.fail("this needs an MPI library");
     job.name = stage.tenancy->name();
     job.seed = stage.settings.seed;
-    job.detail = stage.settings.detail;
+    job.folding = stage.settings.folding();
     options_.nccl = read_library(stage.parts, nccl_, "nccl");
     if (options_.nccl.family != LibraryFamily::nccl) nccl_.fail("this needs an NCCL library");
     options_.nccl_stream = stage.tenancy->new_stream();

@@ -83,7 +83,7 @@ class TraceWorkload final : public Workload {
     }
 
     JobOptions options = job_options(value);
-    options.detail = detail_for(stage.settings, total.collectives.count / ranks());
+    options.folding = folding_for(stage.settings, total.collectives.count / ranks());
     const bool buffered =
         recording_.format == TraceFormat::chakra || options.library.family == LibraryFamily::nccl;
     std::vector<Seat> seats = find_seats(value, options.memory == MemoryKind::gpu);

@@ -32,7 +32,7 @@ Bundle::Bundle(Job& job, const std::vector<WorkerId>& workers,
     gpus.reserve(ranks.size());
     for (const RankId rank : ranks) gpus.push_back(job.threads().seat(rank).gpu);
     auto planner = make_kernel_planner(job.hardware(), job.options().library.nccl, std::move(gpus),
-                                       job.options().detail);
+                                       job.folding(ranks.size()));
     Lane& lane = lanes_.emplace_back(Lane{planner.get()});
     // The bundle is their queue, so they need no stream.
     lane.communicator = std::make_unique<Communicator>(job.threads(), std::move(ranks), 0,

@@ -68,8 +68,8 @@ class TrainingWorkload final : public Workload {
     stage.demand->add_actors(std::int64_t{recipe_.dp} * recipe_.pp, recipe_.tp);
     job_.emplace(stage.hardware, std::move(seats), job_options(stage));
     at_place(value, [&] { make_workers(); });
-    may_repeat_ = job_->options().detail == Detail::folded && stage.tenancy->name().empty() &&
-                  stage.settings.fidelity == Fidelity::flow;
+    may_repeat_ = job_->options().folding.detail == Detail::folded &&
+                  stage.tenancy->name().empty() && stage.settings.fidelity == Fidelity::flow;
     add_notes(stage);
   }
 
@@ -147,13 +147,19 @@ class TrainingWorkload final : public Workload {
   }
 
  private:
+  /// About how many collectives a GPU makes with its replicas. Those of other groups are short.
+  [[nodiscard]] std::int64_t data_calls() const {
+    const std::int64_t rounds = recipe_.sharding == Sharding::full ? recipe_.microbatches() : 1;
+    return 2 * rounds * recipe_.model.layers / recipe_.pp;
+  }
+
   [[nodiscard]] JobOptions job_options(const Stage& stage) const {
-    JobOptions options{
-        .library = read_library(stage.parts, library_, "nccl"),
-        .memory = MemoryKind::gpu,
-        .detail = stage.settings.detail == Detail::stepwise ? Detail::stepwise : Detail::folded,
-        .name = stage.tenancy->name(),
-        .stream = stage.tenancy->new_stream()};
+    JobOptions options{.library = read_library(stage.parts, library_, "nccl"),
+                       .memory = MemoryKind::gpu,
+                       .folding = stage.settings.folding(data_calls()),
+                       .name = stage.tenancy->name(),
+                       .stream = stage.tenancy->new_stream()};
+    if (options.folding.detail == Detail::automatic) options.folding.detail = Detail::folded;
     if (options.library.family != LibraryFamily::nccl)
       library_.fail(R"(training runs on NCCL; use "nccl", or extend it)");
     return options;

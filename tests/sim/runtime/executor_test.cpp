@@ -1,6 +1,7 @@
 #include <stdexcept>
 
 #include "sim/runtime/algorithms/rank_schedule.hpp"
+#include "sim/runtime/collectives/untimed_replay.hpp"
 #include "tests/sim/runtime/testbed.hpp"
 
 namespace fabricast::testing {
@@ -24,8 +25,11 @@ struct TwoMembers : Testbed {
 
   void replay() {
     const std::vector<DeviceId> devices{0, 1};
-    replay_untimed(Script(devices, {first, second}), call_of(Operation::allreduce, 2).reduction,
-                   buffers);
+    const Script script(devices, {first, second});
+    UntimedReplay untimed(script, call_of(Operation::allreduce, 2).reduction, buffers);
+    untimed.admit(0);
+    untimed.admit(1);
+    untimed.catch_up();
   }
 
   Step first;

@@ -39,7 +39,7 @@ class Testbed {
   /// One rank a GPU, or one a node that has none; the first `ranks` of them, if that is given.
   Job& job(std::string_view library, int ranks = 0, Detail detail = Detail::automatic,
            const std::function<void(JobOptions&)>& adjust = {}) {
-    JobOptions options{.library = read_library(parts(), {}, library), .detail = detail};
+    JobOptions options{.library = read_library(parts(), {}, library), .folding = {detail}};
     if (options.library.family == LibraryFamily::nccl) options.memory = MemoryKind::gpu;
     if (adjust) adjust(options);
     std::vector<Seat> chosen = seats();

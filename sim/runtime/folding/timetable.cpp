@@ -1,0 +1,97 @@
+#include "sim/runtime/folding/timetable.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace fabricast {
+
+Timetable::Timetable(const Course& course, int members, std::int64_t pieces, Duration sending)
+    : course_(course), pieces_(pieces), sending_(sending), members_(members) {
+  for (int member = 0; member < members; ++member)
+    members_[member].undecided_lanes = course.lanes_of(member).size();
+  if (course.ring_size() > 0) return;
+  junctions_.resize(course.lanes());
+  for (LaneId lane = 0; lane < course.lanes(); ++lane)
+    junctions_[lane].awaited = course.inputs(lane) + 1;
+}
+
+std::vector<Timetable::Finish> Timetable::start(int member, Time time) {
+  members_[member].start = time;
+  if (started_++ == 0) first_start_ = time;
+  if (course_.ring_size() == 0) {
+    if (started_ == 1) start_junctions(no_member);
+    start_junctions(member);
+  } else if (started_ == std::ssize(members_)) {
+    for (LaneId first = 0; first < course_.lanes(); first += course_.ring_size())
+      follow_ring(first);
+  }
+  std::ranges::sort(decided_);
+  return std::exchange(decided_, {});
+}
+
+/// A lane's last piece ends a chain that began at the start of some lane before it, crossed the
+/// edges between, and otherwise waited for an edge to be free. Each step takes one piece's time
+/// either way, so the latest chain is the maximum of start + latencies over a sliding window.
+void Timetable::follow_ring(LaneId first) {
+  if (pieces_ == 0) return decide(first, start_of(first));
+  struct Origin {
+    std::int64_t place = 0;
+    Duration lead;  ///< Its start, less the latencies up to it.
+  };
+  std::vector<Origin> window;  // From `oldest` on, in order of falling lead.
+  std::size_t oldest = 0;
+  Duration latencies;
+  LaneId lane = first;
+  for (std::int64_t place = 0; place < pieces_ + course_.ring_size(); ++place) {
+    const Duration lead = start_of(lane).since_start() - latencies;
+    while (window.size() > oldest && window.back().lead <= lead) window.pop_back();
+    window.push_back({place, lead});
+    if (window[oldest].place < place - pieces_) ++oldest;
+    if (place >= pieces_) decide(lane, Time(window[oldest].lead + latencies + sending_));
+    const Course::Hop& hop = course_.hops(lane).front();
+    latencies += hop.latency;
+    lane = hop.to;
+  }
+}
+
+void Timetable::start_junctions(int member) {
+  std::vector<LaneId> ready;
+  for (const LaneId lane : course_.lanes_of(member)) {
+    if (--junctions_[lane].awaited == 0) ready.push_back(lane);
+  }
+  while (!ready.empty()) {
+    const LaneId lane = ready.back();
+    ready.pop_back();
+    pass(lane, ready);
+  }
+}
+
+/// In a tree the pieces follow the first without a gap.
+void Timetable::pass(LaneId lane, std::vector<LaneId>& ready) {
+  const Duration piece = sending_ / static_cast<double>(pieces_);
+  const Time arrival = junctions_[lane].first_piece;
+  const Time leaving = std::max(start_of(lane), arrival);
+  for (const auto& [to, latency] : course_.hops(lane)) {
+    Junction& next = junctions_[to];
+    next.first_piece = std::max(next.first_piece, leaving + piece + latency);
+    if (--next.awaited == 0) ready.push_back(to);
+  }
+  if (!course_.hops(lane).empty()) return decide(lane, leaving + sending_);
+  const bool receives = course_.inputs(lane) > 0;
+  decide(lane, receives ? std::max(leaving, arrival + (sending_ - piece)) : leaving);
+}
+
+Time Timetable::start_of(LaneId lane) const {
+  const int member = course_.member(lane);
+  return member == no_member ? first_start_ : members_[member].start;
+}
+
+void Timetable::decide(LaneId lane, Time finish) {
+  const int number = course_.member(lane);
+  if (number == no_member) return;
+  Member& member = members_[number];
+  member.finish = std::max(member.finish, finish);
+  if (--member.undecided_lanes == 0) decided_.push_back({member.finish, number});
+}
+
+}  // namespace fabricast

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "sim/runtime/folding/course.hpp"
+#include "sim/runtime/folding/fold.hpp"
+
+namespace fabricast {
+
+/// How a fold goes on once it has opened.
+struct TrainPlan {
+  int length = 1;          ///< The pieces that travel as one train. 1 means the schedule itself.
+  bool is_coarse = false;  ///< Whether it would have had shorter ones, with more messages allowed.
+};
+
+TrainPlan plan_trains(const Fold& fold, const Course& course);
+
+/// A schedule of fewer messages that takes as long as `whole`, and counts in bytes. Each train's
+/// first piece, its head, travels as it would there, and so meets the same latencies and rivals.
+/// The others follow it over each edge as one message, which keeps the next head waiting.
+std::unique_ptr<Schedule> in_trains(const Schedule& whole, const Course& course, const Fold& fold,
+                                    int length);
+
+}  // namespace fabricast
