@@ -41,8 +41,13 @@ bool Bookings::has_room(const Request& request) const {
   const auto known = ways_by_uses_.find(request.uses.data());
   if (known != ways_by_uses_.end() && peak <= ways_[known->second].peak) return true;
   return std::ranges::none_of(request.uses, [&](const Use& use) {
-    return overfills(peak * use.weight + peak_on(use.resource, request.owner),
-                     interconnect_.room(use.resource));
+    const Bandwidth booked = peak_on(use.resource, request.owner);
+    const Bandwidth room = interconnect_.room(use.resource);
+    // Adaptive routing steers away from any other stream, even on a cable with room for both.
+    if (interconnect_.is_chosen_by_load(use.resource) &&
+        (booked > Bandwidth(0) || interconnect_.streams(use.resource) > 0))
+      return true;
+    return overfills(peak * use.weight + booked, room);
   });
 }
 
@@ -65,23 +70,23 @@ std::uint32_t Bookings::open_way(const Request& request) {
     std::uint32_t& first = first_entries_[use.resource];
     first = entries_.put({id, first, use.weight});
   }
-  if (interconnect_.tracks_transfers()) {
-    ways_[id].streams = request.streams;
-    interconnect_.add_streams(request.uses, request.streams);
+  if (interconnect_.is_chosen_by_load(request.uses)) {
+    ways_[id].routed_by_load = true;
+    ++routed_by_load_;
   }
   return id;
 }
 
 void Bookings::close_way(std::uint32_t id) {
-  const Way way = ways_.take(id);
-  ways_[id].crowded = false;
+  const Way way = std::exchange(ways_[id], {});
+  ways_.release(id);
   ways_by_uses_.erase(way.uses.data());
   for (const Use& use : way.uses) {
     std::uint32_t* link = &first_entries_[use.resource];
     while (entries_[*link].way != id) link = &entries_[*link].next;
     *link = entries_.take(*link).next;
   }
-  if (way.streams > 0) interconnect_.add_streams(way.uses, -way.streams);
+  if (way.routed_by_load) --routed_by_load_;
 }
 
 void Bookings::spread(Ticket ticket, double bytes, Time until) {
@@ -148,8 +153,15 @@ void Bookings::evict(Ticket ticket) {
 }
 
 void Bookings::evict_all() {
-  for (Ticket ticket = 0; ticket < bookings_.size(); ++ticket) {
-    if (bookings_[ticket].way != none) mark_crowded(bookings_[ticket].way);
+  for (std::uint32_t way = 0; way < ways_.size(); ++way) {
+    if (!ways_[way].holders.empty()) mark_crowded(way);
+  }
+  evict_marked();
+}
+
+void Bookings::evict_routed_by_load() {
+  for (std::uint32_t way = 0; way < ways_.size(); ++way) {
+    if (ways_[way].routed_by_load) mark_crowded(way);
   }
   evict_marked();
 }

@@ -25,7 +25,6 @@ class Bookings {
     const void* owner = nullptr;
     Bandwidth peak;  ///< Of payload.
     double payload_share = 1;
-    double streams = 1;
     /// Runs when the booking is lost. What it was counted as having carried is taken back.
     Callback evicted;
   };
@@ -48,6 +47,9 @@ class Bookings {
   /// At once. The first also evicts the other bookings of the same uses.
   void evict(Ticket ticket);
   void evict_all();
+  /// At once, before a flow chooses its way by the load, which booked traffic does not show.
+  void evict_routed_by_load();
+  [[nodiscard]] bool any_routed_by_load() const { return routed_by_load_ > 0; }
 
   /// Brings the count of what resources have carried up to now.
   void count_so_far();
@@ -61,7 +63,7 @@ class Bookings {
   struct Way {
     std::span<const Use> uses;
     const void* owner = nullptr;
-    double streams = 0;
+    bool routed_by_load = false;
     Bandwidth peak;
     Bandwidth mean;
     bool crowded = false;
@@ -104,6 +106,7 @@ class Bookings {
   std::unordered_map<const Use*, std::uint32_t> ways_by_uses_;
   std::vector<std::uint32_t> marked_;
   Time counted_at_;
+  int routed_by_load_ = 0;  // Ways.
 };
 
 }  // namespace fabricast

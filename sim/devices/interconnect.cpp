@@ -187,9 +187,24 @@ void Interconnect::route_by_load() {
   routes_by_load_ = true;
 }
 
+bool Interconnect::is_chosen_by_load(ResourceId resource) const {
+  return routes_by_load_ && resource < first_memory(machine_) && machine_.in_network(resource);
+}
+
+bool Interconnect::is_chosen_by_load(std::span<const Use> uses) const {
+  return routes_by_load_ && std::ranges::any_of(uses, [this](const Use& use) {
+           return is_chosen_by_load(use.resource);
+         });
+}
+
 /// Each sees all the others, on their first ways or on those they have chosen. If it saw only the
 /// earlier ones, the first part of an all-to-all would look like a hot spot.
 void Interconnect::route_all() {
+  const auto chooses = [this](const Waiting& transfer) {
+    return is_chosen_by_load(tracked_[transfer.ticket].uses);
+  };
+  if (bookings_.any_routed_by_load() && std::ranges::any_of(unrouted_, chooses))
+    bookings_.evict_routed_by_load();
   for (const Waiting& transfer : std::exchange(unrouted_, {})) launch(transfer, true);
 }
 

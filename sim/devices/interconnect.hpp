@@ -97,6 +97,10 @@ class Interconnect {
   /// From now on routes each transfer again, by the load, once those of its instant are all known.
   void route_by_load();
   [[nodiscard]] bool routes_by_load() const { return routes_by_load_; }
+  /// Whether that concerns a resource, or any of some uses: it does the network's links.
+  [[nodiscard]] bool is_chosen_by_load(ResourceId resource) const;
+  [[nodiscard]] bool is_chosen_by_load(std::span<const Use> uses) const;
+  [[nodiscard]] double streams(ResourceId resource) const { return streams_[resource]; }
   /// For adaptive routing. It is zero unless shown, so that ordinary routes can be kept.
   [[nodiscard]] double visible_streams(ResourceId resource) const {
     return shows_load_ ? streams_[resource] : 0;

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 import collectives
+import folding
 import kernels
 import programs
 import solver
@@ -27,6 +28,7 @@ BENCHMARKS: dict[str, tuple[Callable[[int], Outcome], int]] = {
     "ring": (collectives.ring, 1024),
     "direct": (collectives.direct, 1024),
     "scale": (collectives.scale, 16384),
+    "folding": (folding.folding, 48),
     "heat": (programs.heat, 256),
     "reductions": (kernels.reductions, 64),
     "gemm": (kernels.gemm, 2048),

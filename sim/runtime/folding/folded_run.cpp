@@ -44,7 +44,6 @@ void FoldedRun::book() {
                             .owner = fold_.joined,
                             .peak = fold_.traffic.max_rate,
                             .payload_share = fold_.traffic.payload_share,
-                            .streams = fold_.traffic.streams,
                             .evicted = [this] { open(); }};
   if (!bookings.has_room(request)) return open();
   booking_ = bookings.book(std::move(request));
@@ -91,7 +90,8 @@ void FoldedRun::open() {
   ++unfinished_parts_;
 
   kernels::Reduction elements = call_.reduction;
-  if (const TrainPlan plan = plan_trains(fold_, *course_); plan.length > 1) {
+  const TrainPlan plan = plan_trains(fold_, *course_, hardware_.interconnect().routes_by_load());
+  if (plan.length > 1) {
     if (plan.is_coarse) hardware_.count_coarse_fold();
     trains_ = in_trains(schedule_, *course_, fold_, plan.length);
     elements.datatype = kernels::Datatype::uint8;

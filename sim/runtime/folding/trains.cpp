@@ -102,11 +102,11 @@ class TrainSchedule final : public Schedule {
 
 }  // namespace
 
-TrainPlan plan_trains(const Fold& fold, const Course& course) {
+TrainPlan plan_trains(const Fold& fold, const Course& course, bool routes_by_load) {
   const double allowed = fold.allowed_messages / std::max(1.0, static_cast<double>(course.edges()));
   const double trains = std::clamp(allowed / 2, fewest_trains, most_trains);
   const auto pieces = static_cast<double>(fold.pieces);
-  const bool wants_every_piece = pauses(fold, course);
+  const bool wants_every_piece = routes_by_load || pauses(fold, course);
   if (pieces <= 2 * trains || (wants_every_piece && pieces <= allowed)) return {};
   // Odd, so that the heads of a ring start at every place in a node.
   const int length = static_cast<int>(std::ceil(pieces / trains)) | 1;

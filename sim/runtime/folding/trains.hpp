@@ -13,7 +13,8 @@ struct TrainPlan {
   bool is_coarse = false;  ///< Whether it would have had shorter ones, with more messages allowed.
 };
 
-TrainPlan plan_trains(const Fold& fold, const Course& course);
+/// With `routes_by_load` each message chooses its own way, and a train would choose once.
+TrainPlan plan_trains(const Fold& fold, const Course& course, bool routes_by_load);
 
 /// A schedule of fewer messages that takes as long as `whole`, and counts in bytes. Each train's
 /// first piece, its head, travels as it would there, and so meets the same latencies and rivals.

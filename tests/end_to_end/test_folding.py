@@ -1,0 +1,76 @@
+"""Folded collectives against the same ones run message by message."""
+
+import json
+
+import rivals
+from support import Case, collective, run, scenario, times
+
+TWINS = {"system": {"node": "pcie-8gpu", "nodes": 8},
+         "workloads": {"first": collective("allreduce", "20 MiB", algorithm="ring"),
+                       "second": collective("allreduce", "20 MiB", algorithm="ring", start="1 us")}}
+
+
+def is_warned(result):
+    return any("simulation.fold_messages" in note for note in result["notes"])
+
+
+class Agreement(Case):
+    def test_every_workload_is_within_3_percent_beside_each_kind_of_rival(self):
+        for rival in rivals.RIVALS:
+            for number in range(8):
+                trial = rivals.trial_of(rival, number, [1, 2, 3, 4], 2**30)
+                folded, stepwise = trial.run("folded"), trial.run("stepwise")
+                with self.subTest(json.dumps(trial.scenario)):
+                    self.assertEqual([result["rows"][0]["detail"] for result in (folded, stepwise)],
+                                     ["folded", "stepwise"])
+                    self.assertLess(max(map(abs, rivals.differences(folded, stepwise))), 0.03)
+
+    def test_repeated_broadcasts_overlap(self):
+        system = {"node": "pcie-8gpu", "nodes": 4}
+        once, = times(scenario(system, collective("broadcast", "256 KiB")))
+        folded, stepwise = (
+            times(scenario(system, collective("broadcast", "256 KiB", repeat=20), detail=detail))[0]
+            for detail in ("auto", "stepwise"))
+        self.assertLess(stepwise, once / 2)
+        self.assert_close(folded, stepwise, 0.001)
+
+    def test_adaptive_routing_sees_a_fold_as_it_sees_messages(self):
+        def job(operation, size, algorithm, first):
+            nodes = [f"node{first + 2 * node}" for node in range(3)]
+            return collective(operation, size, algorithm=algorithm, placement=nodes)
+
+        network = {"topology": "leaf-spine", "hosts_per_leaf": 8, "spines": 8,
+                   "routing": "adaptive"}
+        pair = {"system": {"node": "dgx-1", "nodes": 6, "network": network},
+                "workloads": {"ring": job("allgather", "64 MiB", "ring", 0),
+                              "tree": job("allreduce", "128 MiB", "tree", 1)}}
+        folded, stepwise = (run(pair, "--set", f"simulation.detail={detail}")
+                            for detail in ("folded", "stepwise"))
+        self.assertGreater(stepwise["workloads"][0]["slowdown"], 1.05)
+        self.assertLess(max(map(abs, rivals.differences(folded, stepwise))), 0.01)
+
+
+class Allowance(Case):
+    def twins(self, **simulation):
+        return run({**TWINS, "simulation": simulation})
+
+    def test_rings_that_collide_step_for_step_get_every_message(self):
+        folded = self.twins(detail="folded")
+        for difference in rivals.differences(folded, self.twins(detail="stepwise")):
+            self.assertLess(abs(difference), 0.001)
+        self.assertFalse(is_warned(folded))
+
+    def test_a_run_with_too_few_says_so_and_still_verifies(self):
+        coarse = self.twins(detail="folded", fold_messages=0, payload="real")
+        self.assertTrue(is_warned(coarse))
+        self.assertEqual([row["verified"] for row in coarse["rows"]], [True, True])
+
+    def test_an_undisturbed_fold_needs_none(self):
+        alone = scenario(TWINS["system"], TWINS["workloads"]["first"], detail="folded")
+        frugal = run(alone, "--set", "simulation.fold_messages=0")
+        self.assertFalse(is_warned(frugal))
+        self.assertEqual(frugal["time_us"], run(alone)["time_us"])
+
+    def test_a_negative_number_is_refused(self):
+        self.assert_refused({**TWINS, "simulation": {"fold_messages": -1}},
+                            "simulation.fold_messages", "at least 0")
