@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "models/spec/error.hpp"
 #include "models/spec/quantity_text.hpp"
 
@@ -53,21 +55,46 @@ Plan Communicator::plan(const Call& call) {
                   too_many ? "" : " at once"));
 }
 
-CollectiveRun& Communicator::run_for(int member, const Call& call, bool real) {
-  const std::int64_t number = calls_made_[member]++;
+CollectiveRun& Communicator::run_for(std::int64_t number, int member, const Call& call, bool real) {
   if (const auto found = runs_.find(number); found != runs_.end()) {
     const Call& first = found->second->call();
     if (agree(first, call)) return *found->second;
     throw SimulationError(fmt::format("rank {} calls {}, but others called {}", ranks_[member],
                                       describe_arguments(call), describe_arguments(first)));
   }
-  return *(runs_[number] = std::make_unique<CollectiveRun>(
-               threads_.hardware(), call, plan(call), size(), real,
-               [this, number] { bytes_sent_ += runs_.extract(number).mapped()->bytes_sent(); }));
+  return *(runs_[number] =
+               std::make_unique<CollectiveRun>(threads_.hardware(), call, plan(call), size(), real,
+                                               [this, number] { end_run(number); }));
+}
+
+void Communicator::end_run(std::int64_t number) {
+  bytes_sent_ += runs_.extract(number).mapped()->bytes_sent();
+  while (!held_.empty() && !is_too_far_ahead(held_.begin()->first))
+    held_.extract(held_.begin()).mapped()();
+}
+
+/// A call for each member keeps the longest chain full.
+void Communicator::limit_lead() {
+  constexpr int least = 8;
+  constexpr int most_members_in_all_calls = 1 << 21;
+  longest_lead_ = least + std::min(size(), most_members_in_all_calls / size());
+}
+
+bool Communicator::is_too_far_ahead(std::int64_t number) const {
+  return longest_lead_ && !runs_.empty() && number > runs_.begin()->first + *longest_lead_;
 }
 
 void Communicator::join(int member, const Call& call, const MemberBuffers& buffers, Callback done) {
-  CollectiveRun& run = run_for(member, call, buffers.data.space != nullptr);
+  const std::int64_t number = calls_made_[member]++;
+  if (!is_too_far_ahead(number)) return enter(number, member, call, buffers, std::move(done));
+  held_.emplace(number, [this, number, member, call, buffers, done = std::move(done)] {
+    enter(number, member, call, buffers, done);
+  });
+}
+
+void Communicator::enter(std::int64_t number, int member, const Call& call,
+                         const MemberBuffers& buffers, Callback done) {
+  CollectiveRun& run = run_for(number, member, call, buffers.data.space != nullptr);
   // Several ranks may share an ideal endpoint, and would wait for each other in one stream.
   if (!stream_ || threads_.is_ideal(ranks_[member])) {
     run.join(member, buffers, std::move(done));

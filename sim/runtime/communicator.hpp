@@ -34,6 +34,9 @@ class Communicator {
   Choice choose(const Call& call) { return plan(call).choice; }
   /// Starts one member's part of its next collective.
   void join(int member, const Call& call, const MemberBuffers& buffers, Callback done);
+  /// Only for members that wait for nothing but collectives and themselves. A root that only sends
+  /// would run any number of calls ahead, each of which takes memory; from now on it is held back.
+  void limit_lead();
 
   /// By all its finished collectives.
   [[nodiscard]] Bytes bytes_sent() const { return bytes_sent_; }
@@ -42,7 +45,11 @@ class Communicator {
 
  private:
   Plan plan(const Call& call);
-  CollectiveRun& run_for(int member, const Call& call, bool real);
+  [[nodiscard]] bool is_too_far_ahead(std::int64_t number) const;
+  void enter(std::int64_t number, int member, const Call& call, const MemberBuffers& buffers,
+             Callback done);
+  CollectiveRun& run_for(std::int64_t number, int member, const Call& call, bool real);
+  void end_run(std::int64_t number);
 
   HostThreads& threads_;
   std::vector<RankId> ranks_;
@@ -52,6 +59,8 @@ class Communicator {
   std::optional<int> stream_;
   std::vector<std::int64_t> calls_made_;  // By each member.
   std::map<std::int64_t, std::unique_ptr<CollectiveRun>> runs_;
+  std::optional<std::int64_t> longest_lead_;
+  std::multimap<std::int64_t, Callback> held_;  // By the number of the call.
   Bytes bytes_sent_;
 };
 

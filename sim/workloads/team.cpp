@@ -45,6 +45,7 @@ Team::Team(const Stage& stage, std::vector<Seat> seats, JobOptions options,
        subgroups.value_or(Subgroups{job_.size()}).split(job_.size(), value["subgroups"])) {
     for (const RankId rank : ranks) group_of_[rank] = groups_.size();
     groups_.push_back(&job_.subgroup(std::move(ranks)));
+    groups_.back()->limit_lead();
   }
 }
 

@@ -10,6 +10,7 @@ Timetable::Timetable(const Course& course, int members, std::int64_t pieces, Dur
   for (int member = 0; member < members; ++member)
     members_[member].undecided_lanes = course.lanes_of(member).size();
   if (course.ring_size() > 0) return;
+  piece_ = sending / static_cast<double>(pieces);
   junctions_.resize(course.lanes());
   for (LaneId lane = 0; lane < course.lanes(); ++lane)
     junctions_[lane].awaited = course.inputs(lane) + 1;
@@ -68,17 +69,16 @@ void Timetable::start_junctions(int member) {
 
 /// In a tree the pieces follow the first without a gap.
 void Timetable::pass(LaneId lane, std::vector<LaneId>& ready) {
-  const Duration piece = sending_ / static_cast<double>(pieces_);
   const Time arrival = junctions_[lane].first_piece;
   const Time leaving = std::max(start_of(lane), arrival);
   for (const auto& [to, latency] : course_.hops(lane)) {
     Junction& next = junctions_[to];
-    next.first_piece = std::max(next.first_piece, leaving + piece + latency);
+    next.first_piece = std::max(next.first_piece, leaving + piece_ + latency);
     if (--next.awaited == 0) ready.push_back(to);
   }
   if (!course_.hops(lane).empty()) return decide(lane, leaving + sending_);
   const bool receives = course_.inputs(lane) > 0;
-  decide(lane, receives ? std::max(leaving, arrival + (sending_ - piece)) : leaving);
+  decide(lane, receives ? std::max(leaving, arrival + (sending_ - piece_)) : leaving);
 }
 
 Time Timetable::start_of(LaneId lane) const {

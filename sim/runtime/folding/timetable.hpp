@@ -44,6 +44,7 @@ class Timetable {
   const Course& course_;
   std::int64_t pieces_;
   Duration sending_;
+  Duration piece_;  // Of a tree.
   std::vector<Member> members_;
   std::vector<Junction> junctions_;
   int started_ = 0;

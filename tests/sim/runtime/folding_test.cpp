@@ -250,6 +250,28 @@ TEST_CASE("the root of a folded broadcast may reuse its buffer before the last r
   CHECK(words_in(buffers[2]) == std::vector{7, 8});
 }
 
+TEST_CASE("a root runs only so many calls ahead, and goes on when the others come") {
+  for (const Detail detail : {Detail::stepwise, Detail::folded}) {
+    Testbed bed(ideal_star(3));
+    Communicator& group = bed.job("nccl", 0, detail).world();
+    group.limit_lead();
+    const Call call = ring_of(Operation::broadcast, Bytes(1000));
+    std::vector<int> made(3);
+    std::function<void(int)> go_on = [&](int member) {
+      group.join(member, call, {}, [&, member] {
+        if (++made[member] < 100) go_on(member);
+      });
+    };
+    go_on(0);
+    bed.engine().run();
+    CHECK(made[0] == 12);
+    go_on(1);
+    go_on(2);
+    bed.engine().run();
+    CHECK(made == std::vector{100, 100, 100});
+  }
+}
+
 TEST_CASE("pipelines of a few pieces run stepwise unless folding is asked for") {
   for (const Trial& trial : trials()) {
     Testbed bed(cluster(trial.node, trial.nodes));
