@@ -138,10 +138,9 @@ void Bookings::end(Ticket ticket) {
 void Bookings::evict_crowded(std::span<const Use> uses) {
   const bool was_due = !marked_.empty();
   for (const Use& use : uses) {
-    const std::uint32_t first = first_entries_[use.resource];
-    if (first == none || !overfills(peak_on(use.resource), interconnect_.room(use.resource)))
-      continue;
-    for (auto id = first; id != none; id = entries_[id].next) mark_crowded(entries_[id].way);
+    if (first_entries_[use.resource] != none &&
+        overfills(peak_on(use.resource), interconnect_.room(use.resource)))
+      mark_all_on(use.resource);
   }
   // Not from here, since an evicted holder starts flows, which evict further ones.
   if (!was_due && !marked_.empty()) engine_.after(Duration(0), [this] { evict_marked(); });
@@ -159,11 +158,22 @@ void Bookings::evict_all() {
   evict_marked();
 }
 
+void Bookings::evict_on(std::span<const std::pair<ResourceId, double>> speeds) {
+  if (ways_by_uses_.empty()) return;
+  for (const auto& [resource, speed] : speeds) mark_all_on(resource);
+  evict_marked();
+}
+
 void Bookings::evict_routed_by_load() {
   for (std::uint32_t way = 0; way < ways_.size(); ++way) {
     if (ways_[way].routed_by_load) mark_crowded(way);
   }
   evict_marked();
+}
+
+void Bookings::mark_all_on(ResourceId resource) {
+  for (auto id = first_entries_[resource]; id != none; id = entries_[id].next)
+    mark_crowded(entries_[id].way);
 }
 
 void Bookings::mark_crowded(std::uint32_t way) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "sim/engine/engine.hpp"
@@ -47,9 +48,14 @@ class Bookings {
   /// At once. The first also evicts the other bookings of the same uses.
   void evict(Ticket ticket);
   void evict_all();
+  /// The same for those on resources whose speeds are about to change.
+  void evict_on(std::span<const std::pair<ResourceId, double>> speeds);
   /// At once, before a flow chooses its way by the load, which booked traffic does not show.
   void evict_routed_by_load();
   [[nodiscard]] bool any_routed_by_load() const { return routed_by_load_ > 0; }
+  [[nodiscard]] bool is_routed_by_load(Ticket ticket) const {
+    return ways_[bookings_[ticket].way].routed_by_load;
+  }
 
   /// Brings the count of what resources have carried up to now.
   void count_so_far();
@@ -94,6 +100,7 @@ class Bookings {
   void count_up_to(Booking& booking, double bytes);
   void end(Ticket ticket);
   void evict_crowded(std::span<const Use> uses);
+  void mark_all_on(ResourceId resource);
   void mark_crowded(std::uint32_t way);
   void evict_marked();
 

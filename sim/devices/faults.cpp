@@ -27,7 +27,6 @@ void Faults::apply_due() {
   std::set<LinkId> changed;
   std::map<Duration, std::set<LinkId>> to_tell;
   for (; pending() > 0 && faults_[applied_].at <= engine_.now(); ++applied_) {
-    interconnect_.bookings().evict_all();
     const Fault& fault = faults_[applied_];
     std::set<LinkId> links;
     apply(fault, links, speeds);
@@ -37,12 +36,12 @@ void Faults::apply_due() {
   for (const LinkId link : changed)
     speeds.insert(speeds.end(),
                   {{forward(link), speed_of(link)}, {reverse(forward(link)), speed_of(link)}});
+  interconnect_.bookings().evict_on(speeds);
   const auto at_once = to_tell.extract(Duration(0));
   if (at_once) tell_routes(at_once.mapped());
   if (!speeds.empty()) interconnect_.change(speeds, !at_once.empty());
   for (const auto& later : to_tell) {
     engine_.in_background(engine_.now() + later.first, [this, links = later.second] {
-      interconnect_.bookings().evict_all();
       tell_routes(links);
       interconnect_.change({}, true);
     });
@@ -71,6 +70,7 @@ double Faults::speed_of(LinkId link) {
 }
 
 void Faults::tell_routes(const std::set<LinkId>& links) {
+  interconnect_.bookings().evict_all();  // While the routes are still those that they have used.
   for (const LinkId link : links) routes_.set_link_up(link, speed_of(link) > 0);
 }
 

@@ -294,7 +294,7 @@ void Interconnect::stop(const Waiting& transfer) {
   count(tracked.uses, -transfer.bytes, -transfer.bytes * tracked.payload_per_byte);
   for (const Use& use : tracked.uses) {
     if (trace_ != nullptr && use.resource < first_memory(machine_))
-      trace_->link_load(use.resource, engine_.now(), Bandwidth(0));
+      trace_->link_load(use.resource, engine_.now(), bookings_.load(use.resource));
   }
 }
 

@@ -3,7 +3,7 @@
 import json
 
 import rivals
-from support import Case, collective, run, scenario, times
+from support import Case, collective, ideal, run, scenario, times
 
 TWINS = {"system": {"node": "pcie-8gpu", "nodes": 8},
          "workloads": {"first": collective("allreduce", "20 MiB", algorithm="ring"),
@@ -50,6 +50,37 @@ class Agreement(Case):
         self.assertLess(max(map(abs, rivals.differences(folded, stepwise))), 0.01)
 
 
+class Events(Case):
+    def test_one_elsewhere_leaves_a_fold_closed(self):
+        work = scenario(TWINS["system"], TWINS["workloads"]["first"], detail="folded",
+                        fold_messages=0)
+        work["workload"] = {**work["workload"], "ranks": 56}
+        for device, opens in [("node7.gpu0", False), ("node6.gpu0", True)]:
+            result = run({**work, "events": [{"at": "100 us", "device": device, "scale": 0.9}]})
+            self.assertEqual(is_warned(result), opens)
+
+    def test_a_cut_that_heals_before_the_root_starts_stops_nothing(self):
+        steps = [{"time": "100 us"}, {"collective": {"operation": "broadcast", "size": "8 MiB"}}]
+        network = {"topology": "leaf-spine", "hosts_per_leaf": 8, "spines": 1}
+        work = {"system": {"node": "dgx-h100", "nodes": 2, "network": network},
+                "workload": {"kind": "steps", "steps": steps},
+                "events": [{"device": "node0.gpu0", "scale": 0.1},
+                           {"at": "50 us", "link": "leaf0:spine0", "state": "down"},
+                           {"at": "500 us", "link": "leaf0:spine0", "state": "up"}]}
+        folded, stepwise = (run(work, "--set", f"simulation.detail={detail}")["time_us"]
+                            for detail in ("folded", "stepwise"))
+        self.assert_close(folded, stepwise, 0.001)
+
+    def test_a_late_rank_that_delays_nobody_is_not_blamed(self):
+        steps = [{"time": "300 us"}, {"collective": {"operation": "broadcast", "size": "1 MiB"}}]
+        work = {"system": {"node": "gh200-quad", "nodes": 6},
+                "workload": {"kind": "steps", "steps": steps},
+                "events": [{"device": "node5.gpu3", "scale": 0.9}]}
+        for detail in ("folded", "stepwise"):
+            path = run(work, "--set", f"simulation.detail={detail}")["critical_path"]
+            self.assertEqual([part["time_us"] for part in path if part["part"] == "compute"], [300])
+
+
 class Allowance(Case):
     def twins(self, **simulation):
         return run({**TWINS, "simulation": simulation})
@@ -70,6 +101,12 @@ class Allowance(Case):
         frugal = run(alone, "--set", "simulation.fold_messages=0")
         self.assertFalse(is_warned(frugal))
         self.assertEqual(frugal["time_us"], run(alone)["time_us"])
+
+    def test_the_largest_size_runs_in_the_fewest_trains(self):
+        work = scenario({"node": "dgx-h100", "nodes": 2},
+                        collective("broadcast", "1 PiB", protocol="LL"), fold_messages=0)
+        slowed = run({**work, "events": [{"at": "1 ms", "device": "node0.gpu1", "scale": 0.99}]})
+        self.assert_close(slowed["time_us"], run(work)["time_us"], 0.02)
 
     def test_a_negative_number_is_refused(self):
         self.assert_refused({**TWINS, "simulation": {"fold_messages": -1}},

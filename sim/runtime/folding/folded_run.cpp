@@ -18,16 +18,16 @@ FoldedRun::FoldedRun(Hardware& hardware, const Call& call, const Schedule& sched
       finished_(std::move(finished)),
       over_(std::move(over)),
       waits_(buffers.size()),
+      ledgers_(buffers.size()),
       on_timetable_(buffers.size()) {}
 
 void FoldedRun::start(int member) {
   const Time now = hardware_.engine().now();
   if (starts_.empty()) book();
-  // Without a stream a member may be in two calls at once, and then they do not take turns.
-  const bool overlaps = ++(*fold_.joined)[member] > 1;
-  if (booking_ && overlaps) hardware_.interconnect().bookings().evict(*booking_);
+  if (booking_ && !may_stay_closed(member)) hardware_.interconnect().bookings().evict(*booking_);
+  ++(*fold_.joined)[member];
   starts_.push_back({member, now});
-  latest_start_ = hardware_.engine().ledger();
+  ledgers_[member] = hardware_.engine().ledger();
   follow(timetable_->start(member, now));
   if (executor_) {
     executor_->start(member);
@@ -49,14 +49,24 @@ void FoldedRun::book() {
   booking_ = bookings.book(std::move(request));
 }
 
+bool FoldedRun::may_stay_closed(int member) const {
+  // Without a stream a member may be in two calls at once, and then they do not take turns.
+  if ((*fold_.joined)[member] > 0) return false;
+  // Its ways were balanced all at once. Messages that set out one by one may choose worse.
+  const bool is_late = !starts_.empty() && starts_.front().time < hardware_.engine().now();
+  return !(is_late && hardware_.interconnect().bookings().is_routed_by_load(booking_.value()) &&
+           affords_every_piece(fold_, *course_));
+}
+
 /// Members that finish together share an event.
 void FoldedRun::follow(const std::vector<Timetable::Finish>& finishes) {
   for (auto next = finishes.begin(); next != finishes.end();) {
     const Time time = next->time;
+    const Ledger& origin = ledgers_[next->origin];
     std::vector<int> members;
     for (; next != finishes.end() && next->time == time; ++next) members.push_back(next->member);
     last_finish_ = std::max(last_finish_, time);
-    hardware_.engine().at(latest_start_.stretched_to(time, fold_.causes),
+    hardware_.engine().at(origin.stretched_to(time, fold_.causes),
                           [this, members = std::move(members)] { reach(members); });
   }
 }
@@ -75,7 +85,7 @@ void FoldedRun::end_booking() {
   booking_.reset();
   Trace* trace = hardware_.trace();
   if (trace == nullptr || starts_.size() < waits_.size()) return;
-  const Time from = latest_start_.end();
+  const Time from = starts_.back().time;
   const Time now = hardware_.engine().now();
   if (now == from) return;
   trace->fold(spec::name_of(operation_names, call_.operation), course_->uses(),
@@ -85,7 +95,8 @@ void FoldedRun::end_booking() {
 void FoldedRun::open() {
   Engine& engine = hardware_.engine();
   if (booking_) end_booking();
-  if (!starts_.empty()) engine.adopt(latest_start_.stretched_to(engine.now(), fold_.causes));
+  if (!starts_.empty())
+    engine.adopt(ledgers_[starts_.back().member].stretched_to(engine.now(), fold_.causes));
   for (Waits& waits : waits_) waits.messages = waits.timetable;
   ++unfinished_parts_;
 

@@ -31,6 +31,7 @@ class FoldedRun {
   };
 
   void book();
+  [[nodiscard]] bool may_stay_closed(int member) const;
   void follow(const std::vector<Timetable::Finish>& finishes);
   void reach(const std::vector<int>& members);
   void end_booking();
@@ -47,10 +48,10 @@ class FoldedRun {
   Callback over_;
   std::vector<Waits> waits_;
   std::vector<Rehearsal::Start> starts_;
-  Ledger latest_start_;
-  Time last_finish_;          // By the timetable, so far.
-  std::size_t on_timetable_;  // Members that it has not yet let finish.
-  int unfinished_parts_ = 1;  // The timetable, and the messages once it has opened.
+  std::vector<Ledger> ledgers_;  // Up to each member's start.
+  Time last_finish_;             // By the timetable, so far.
+  std::size_t on_timetable_;     // Members that it has not yet let finish.
+  int unfinished_parts_ = 1;     // The timetable, and the messages once it has opened.
   std::shared_ptr<const Course> course_;
   std::optional<Timetable> timetable_;
   std::optional<Bookings::Ticket> booking_;

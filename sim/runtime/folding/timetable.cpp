@@ -18,7 +18,7 @@ Timetable::Timetable(const Course& course, int members, std::int64_t pieces, Dur
 
 std::vector<Timetable::Finish> Timetable::start(int member, Time time) {
   members_[member].start = time;
-  if (started_++ == 0) first_start_ = time;
+  if (started_++ == 0) first_member_ = member;
   if (course_.ring_size() == 0) {
     if (started_ == 1) start_junctions(no_member);
     start_junctions(member);
@@ -26,7 +26,8 @@ std::vector<Timetable::Finish> Timetable::start(int member, Time time) {
     for (LaneId first = 0; first < course_.lanes(); first += course_.ring_size())
       follow_ring(first);
   }
-  std::ranges::sort(decided_);
+  std::ranges::sort(decided_, {},
+                    [](const Finish& one) { return std::pair(one.time, one.member); });
   return std::exchange(decided_, {});
 }
 
@@ -37,18 +38,18 @@ void Timetable::follow_ring(LaneId first) {
   if (pieces_ == 0) return decide(first, start_of(first));
   struct Origin {
     std::int64_t place = 0;
-    Duration lead;  ///< Its start, less the latencies up to it.
+    Moment lead;  ///< Its start, less the latencies up to it.
   };
   std::vector<Origin> window;  // From `oldest` on, in order of falling lead.
   std::size_t oldest = 0;
   Duration latencies;
   LaneId lane = first;
   for (std::int64_t place = 0; place < pieces_ + course_.ring_size(); ++place) {
-    const Duration lead = start_of(lane).since_start() - latencies;
+    const Moment lead = start_of(lane) + (Duration(0) - latencies);
     while (window.size() > oldest && window.back().lead <= lead) window.pop_back();
     window.push_back({place, lead});
     if (window[oldest].place < place - pieces_) ++oldest;
-    if (place >= pieces_) decide(lane, Time(window[oldest].lead + latencies + sending_));
+    if (place >= pieces_) decide(lane, window[oldest].lead + latencies + sending_);
     const Course::Hop& hop = course_.hops(lane).front();
     latencies += hop.latency;
     lane = hop.to;
@@ -69,8 +70,8 @@ void Timetable::start_junctions(int member) {
 
 /// In a tree the pieces follow the first without a gap.
 void Timetable::pass(LaneId lane, std::vector<LaneId>& ready) {
-  const Time arrival = junctions_[lane].first_piece;
-  const Time leaving = std::max(start_of(lane), arrival);
+  const Moment arrival = junctions_[lane].first_piece;
+  const Moment leaving = std::max(start_of(lane), arrival);
   for (const auto& [to, latency] : course_.hops(lane)) {
     Junction& next = junctions_[to];
     next.first_piece = std::max(next.first_piece, leaving + piece_ + latency);
@@ -81,17 +82,18 @@ void Timetable::pass(LaneId lane, std::vector<LaneId>& ready) {
   decide(lane, receives ? std::max(leaving, arrival + (sending_ - piece_)) : leaving);
 }
 
-Time Timetable::start_of(LaneId lane) const {
-  const int member = course_.member(lane);
-  return member == no_member ? first_start_ : members_[member].start;
+Timetable::Moment Timetable::start_of(LaneId lane) const {
+  const int member = course_.member(lane) == no_member ? first_member_ : course_.member(lane);
+  return {members_[member].start, member};
 }
 
-void Timetable::decide(LaneId lane, Time finish) {
+void Timetable::decide(LaneId lane, Moment finish) {
   const int number = course_.member(lane);
   if (number == no_member) return;
   Member& member = members_[number];
   member.finish = std::max(member.finish, finish);
-  if (--member.undecided_lanes == 0) decided_.push_back({member.finish, number});
+  if (--member.undecided_lanes == 0)
+    decided_.push_back({member.finish.time, member.finish.origin, number});
 }
 
 }  // namespace fabricast

@@ -12,9 +12,8 @@ class Timetable {
  public:
   struct Finish {
     Time time;
+    int origin = 0;  ///< The member from whose start the longest chain leads here.
     int member = 0;
-
-    auto operator<=>(const Finish&) const = default;
   };
 
   /// `sending` is what all the pieces of one edge take.
@@ -24,22 +23,30 @@ class Timetable {
   std::vector<Finish> start(int member, Time time);
 
  private:
+  /// The end of a chain of steps.
+  struct Moment {
+    Time time;
+    int origin = 0;
+
+    auto operator<=>(const Moment&) const = default;
+    Moment operator+(Duration later) const { return {time + later, origin}; }
+  };
   struct Member {
     Time start;
-    Time finish;
+    Moment finish;
     std::size_t undecided_lanes = 0;
   };
   /// A lane of a tree.
   struct Junction {
-    Time first_piece;  ///< When it has that from all its inputs.
-    int awaited = 0;   ///< Its start, and its inputs.
+    Moment first_piece;  ///< When it has that from all its inputs.
+    int awaited = 0;     ///< Its start, and its inputs.
   };
 
   void follow_ring(LaneId first);
   void start_junctions(int member);
   void pass(LaneId lane, std::vector<LaneId>& ready);
-  [[nodiscard]] Time start_of(LaneId lane) const;
-  void decide(LaneId lane, Time finish);
+  [[nodiscard]] Moment start_of(LaneId lane) const;
+  void decide(LaneId lane, Moment finish);
 
   const Course& course_;
   std::int64_t pieces_;
@@ -48,7 +55,7 @@ class Timetable {
   std::vector<Member> members_;
   std::vector<Junction> junctions_;
   int started_ = 0;
-  Time first_start_;
+  int first_member_ = 0;
   std::vector<Finish> decided_;
 };
 

@@ -21,7 +21,7 @@ bool pauses(const Fold& fold, const Course& course) {
 /// before, while it waits for that head and the body ahead of it. In the second it sends the head.
 class TrainSchedule final : public Schedule {
  public:
-  TrainSchedule(const Schedule& whole, const Course& course, const Fold& fold, int length)
+  TrainSchedule(const Schedule& whole, const Course& course, const Fold& fold, std::int64_t length)
       : whole_(whole),
         course_(course),
         pieces_(fold.pieces),
@@ -33,7 +33,9 @@ class TrainSchedule final : public Schedule {
   [[nodiscard]] LaneId lanes() const override { return whole_.lanes(); }
   [[nodiscard]] int member(LaneId lane) const override { return course_.member(lane); }
   [[nodiscard]] Edge edge(LaneId from, LaneId to) const override { return whole_.edge(from, to); }
-  [[nodiscard]] double messages() const override { return 2 * whole_.messages() / length_; }
+  [[nodiscard]] double messages() const override {
+    return 2 * whole_.messages() / static_cast<double>(length_);
+  }
   [[nodiscard]] int steps(LaneId lane) const override {
     return static_cast<int>(2 * heads(lane) + 1);
   }
@@ -95,26 +97,31 @@ class TrainSchedule final : public Schedule {
   const Course& course_;
   std::int64_t pieces_;
   double piece_bytes_;
-  int length_;
+  std::int64_t length_;
   std::int64_t ring_;
   std::int64_t heads_a_lap_;
 };
 
 }  // namespace
 
+bool affords_every_piece(const Fold& fold, const Course& course) {
+  return static_cast<double>(fold.pieces) * static_cast<double>(course.edges()) <=
+         fold.allowed_messages;
+}
+
 TrainPlan plan_trains(const Fold& fold, const Course& course, bool routes_by_load) {
   const double allowed = fold.allowed_messages / std::max(1.0, static_cast<double>(course.edges()));
   const double trains = std::clamp(allowed / 2, fewest_trains, most_trains);
   const auto pieces = static_cast<double>(fold.pieces);
   const bool wants_every_piece = routes_by_load || pauses(fold, course);
-  if (pieces <= 2 * trains || (wants_every_piece && pieces <= allowed)) return {};
+  if (pieces <= 2 * trains || (wants_every_piece && affords_every_piece(fold, course))) return {};
   // Odd, so that the heads of a ring start at every place in a node.
-  const int length = static_cast<int>(std::ceil(pieces / trains)) | 1;
+  const std::int64_t length = static_cast<std::int64_t>(std::ceil(pieces / trains)) | 1;
   return {length, wants_every_piece || trains < most_trains};
 }
 
 std::unique_ptr<Schedule> in_trains(const Schedule& whole, const Course& course, const Fold& fold,
-                                    int length) {
+                                    std::int64_t length) {
   return std::make_unique<TrainSchedule>(whole, course, fold, length);
 }
 

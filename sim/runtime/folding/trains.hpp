@@ -9,10 +9,12 @@ namespace fabricast {
 
 /// How a fold goes on once it has opened.
 struct TrainPlan {
-  int length = 1;          ///< The pieces that travel as one train. 1 means the schedule itself.
-  bool is_coarse = false;  ///< Whether it would have had shorter ones, with more messages allowed.
+  std::int64_t length = 1;  ///< The pieces that travel as one train. 1 means the schedule itself.
+  bool is_coarse = false;   ///< Whether it would have had shorter ones, with more messages allowed.
 };
 
+/// Whether its allowance covers every message of its schedule.
+bool affords_every_piece(const Fold& fold, const Course& course);
 /// With `routes_by_load` each message chooses its own way, and a train would choose once.
 TrainPlan plan_trains(const Fold& fold, const Course& course, bool routes_by_load);
 
@@ -20,6 +22,6 @@ TrainPlan plan_trains(const Fold& fold, const Course& course, bool routes_by_loa
 /// first piece, its head, travels as it would there, and so meets the same latencies and rivals.
 /// The others follow it over each edge as one message, which keeps the next head waiting.
 std::unique_ptr<Schedule> in_trains(const Schedule& whole, const Course& course, const Fold& fold,
-                                    int length);
+                                    std::int64_t length);
 
 }  // namespace fabricast

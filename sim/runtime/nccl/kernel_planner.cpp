@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "models/spec/error.hpp"
 #include "sim/runtime/algorithms/table.hpp"
 #include "sim/runtime/folding/course.hpp"
 #include "sim/runtime/nccl/kernel_carriers.hpp"
@@ -164,14 +165,23 @@ class KernelPlanner final : public Planner {
     throw InputError(R"(switches reduce only with the protocol "Simple"; leave the protocol out)");
   }
 
+  /// Nothing if the routes are as planned, or if an edge has none left. Then the planned way has a
+  /// dead link, so the fold opens, and fails only if it has to send while the link is down.
+  std::optional<Profile> reroute(const Setup& setup) {
+    if (setup.profile->routes_version == hardware_.routes().version()) return std::nullopt;
+    try {
+      return profile_of(*setup.pipelines, setup.used, protocols_, transport_, hardware_);
+    } catch (const SimulationError&) {
+      return std::nullopt;
+    }
+  }
+
   std::shared_ptr<const Course> course(const Setup& setup, const Schedule& schedule) {
     const std::uint64_t version = hardware_.routes().version();
     if (std::exchange(routes_version_, version) != version) courses_.clear();
     std::shared_ptr<const Course>& known = courses_[{setup.profile, setup.protocol}];
     if (known) return known;
-    std::optional<Profile> rerouted;
-    if (setup.profile->routes_version != version)
-      rerouted = profile_of(*setup.pipelines, setup.used, protocols_, transport_, hardware_);
+    const std::optional<Profile> rerouted = reroute(setup);
     const Profile& profile = rerouted ? *rerouted : *setup.profile;
     const auto protocol = std::ranges::find(protocols_, setup.protocol) - protocols_.begin();
     known = std::make_shared<Course>(*setup.pipelines, setup.used, schedule,

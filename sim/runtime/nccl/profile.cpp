@@ -27,23 +27,26 @@ void for_each_edge(const Pipelines& pipelines, int index,
 /// Connects the edges in their order. Under adaptive routing each sees the load of all the others.
 class Connector {
  public:
-  Connector(const Pipelines& pipelines, int used, Transport& transport, Interconnect& interconnect)
+  Connector(Transport& transport, Interconnect& interconnect)
       : transport_(transport),
         interconnect_(interconnect),
-        was_shown_(interconnect.show_load(false)) {
-    for (int index = 0; index < used && interconnect.routes_by_load(); ++index) {
-      for_each_edge(pipelines, index, [&](const Edge& edge) {
-        interconnect.add_streams(planned_.emplace_back(steady_uses(transport.connect(edge).path)),
-                                 1);
-      });
-    }
-    interconnect.show_load(true);
-  }
+        was_shown_(interconnect.show_load(false)) {}
   Connector(const Connector&) = delete;
   Connector& operator=(const Connector&) = delete;
   ~Connector() {
     for (const std::vector<Use>& uses : planned_) interconnect_.add_streams(uses, -1);
     interconnect_.show_load(was_shown_);
+  }
+
+  /// Not in the constructor, since an edge may have no route, and then the streams must go again.
+  void plan(const Pipelines& pipelines, int used) {
+    for (int index = 0; index < used && interconnect_.routes_by_load(); ++index) {
+      for_each_edge(pipelines, index, [&](const Edge& edge) {
+        const Path path = transport_.connect(edge).path;
+        interconnect_.add_streams(planned_.emplace_back(steady_uses(path)), 1);
+      });
+    }
+    interconnect_.show_load(true);
   }
 
   Connection next(const Edge& edge) {
@@ -113,7 +116,8 @@ Profile profile_of(const Pipelines& pipelines, int used,
   Profile profile{.chain_latency = std::vector<Duration>(protocols.size()),
                   .routes_version = hardware.routes().version()};
   Totals totals(profile);
-  Connector connector(pipelines, used, transport, hardware.interconnect());
+  Connector connector(transport, hardware.interconnect());
+  connector.plan(pipelines, used);
   std::map<Account, std::vector<Duration>> flights;  // Of the first pipeline's edges.
   for (int index = 0; index < used; ++index) {
     std::vector<std::vector<Duration>> latencies(protocols.size());

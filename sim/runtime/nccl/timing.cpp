@@ -86,9 +86,9 @@ std::vector<Charge> causes_of(const Timing& timing, const Setup& setup, const Ma
   for (const Charge& flight : causes) software -= flight.amount;
   // What a kernel's pace adds to the time on the narrowest link is software's.
   Duration serialising = fold.sending() + timing.fill;
-  if (fold.traffic.paced_by == no_resource) {
+  if (fold.traffic.paced_by == no_resource && serialising > Duration(0)) {
     const Duration on_link =
-        seconds(fold.bytes / fold.traffic.payload_share / profile.rate.count());
+        serialising * (fold.traffic.max_rate / (profile.rate * fold.traffic.payload_share));
     software += serialising - on_link;
     serialising = on_link;
   }
