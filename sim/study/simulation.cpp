@@ -114,9 +114,9 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
     testbed.stage.note("Nothing was corrupted: the run has too few transfers of real bytes.");
   if (const std::int64_t coarse = testbed.hardware.coarse_folds(); coarse > 0) {
     testbed.stage.note(fmt::format(
-        "{} met other traffic with several steps to a message. Short transfers beside them, and "
-        "rings that collide step for step, can be off by a tenth or more; raise "
-        "simulation.fold_messages for a finer run.",
+        "{} went on with several steps to a message after being disturbed. Rings that collide step "
+        "for step, and short transfers beside a collective, can then be off by a tenth or more; "
+        "for their exact times, raise simulation.fold_messages until this note goes.",
         counted(coarse, "folded collective")));
   }
   Findings findings = ensemble.findings();
