@@ -116,7 +116,7 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
     testbed.stage.note(fmt::format(
         "{} went on with several steps to a message after being disturbed. Rings that collide step "
         "for step, and short transfers beside a collective, can then be off by a tenth or more; "
-        "for their exact times, raise simulation.fold_messages until this note goes.",
+        "for closer times, raise simulation.fold_messages until this note goes.",
         counted(coarse, "folded collective")));
   }
   Findings findings = ensemble.findings();
