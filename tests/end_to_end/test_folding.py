@@ -91,6 +91,13 @@ class Allowance(Case):
             self.assertLess(abs(difference), 0.001)
         self.assertFalse(is_warned(folded))
 
+    def test_rings_get_every_message_where_trains_would_save_little(self):
+        # The ring has 8,064 messages, so this covers half of them.
+        folded = self.twins(detail="folded", fold_messages=4000)
+        for difference in rivals.differences(folded, self.twins(detail="stepwise")):
+            self.assertLess(abs(difference), 0.001)
+        self.assertFalse(is_warned(folded))
+
     def test_a_run_with_too_few_says_so_and_still_verifies(self):
         coarse = self.twins(detail="folded", fold_messages=0, payload="real")
         self.assertTrue(is_warned(coarse))

@@ -9,6 +9,8 @@ namespace {
 /// On one edge. With the fewest, a ring inside a node of eight still sends its own messages.
 constexpr double fewest_trains = 8;
 constexpr double most_trains = 64;
+/// Where trains can mislead, they must cut the messages by this factor to be worth it.
+constexpr double least_saving = 4;
 
 /// Whether the edges rest between pieces. A train bunches those pauses, which decide whether two
 /// rings collide or take turns. The pieces of a tree follow each other without a gap.
@@ -114,7 +116,9 @@ TrainPlan plan_trains(const Fold& fold, const Course& course, bool routes_by_loa
   const double trains = std::clamp(allowed / 2, fewest_trains, most_trains);
   const auto pieces = static_cast<double>(fold.pieces);
   const bool wants_every_piece = routes_by_load || pauses(fold, course);
-  if (pieces <= 2 * trains || (wants_every_piece && affords_every_piece(fold, course))) return {};
+  const double saving = pieces / (2 * trains);  // A train is two messages.
+  if (saving <= 1) return {};
+  if (wants_every_piece && (saving <= least_saving || affords_every_piece(fold, course))) return {};
   // Odd, so that the heads of a ring start at every place in a node.
   const std::int64_t length = static_cast<std::int64_t>(std::ceil(pieces / trains)) | 1;
   return {length, wants_every_piece || trains < most_trains};
