@@ -85,18 +85,17 @@ class Allowance(Case):
     def twins(self, **simulation):
         return run({**TWINS, "simulation": simulation})
 
-    def test_rings_that_collide_step_for_step_get_every_message(self):
-        folded = self.twins(detail="folded")
+    def assert_as_stepwise(self, folded):
         for difference in rivals.differences(folded, self.twins(detail="stepwise")):
             self.assertLess(abs(difference), 0.001)
         self.assertFalse(is_warned(folded))
 
+    def test_rings_that_collide_step_for_step_get_every_message(self):
+        self.assert_as_stepwise(self.twins(detail="folded"))
+
     def test_rings_get_every_message_where_trains_would_save_little(self):
         # The ring has 8,064 messages, so this covers half of them.
-        folded = self.twins(detail="folded", fold_messages=4000)
-        for difference in rivals.differences(folded, self.twins(detail="stepwise")):
-            self.assertLess(abs(difference), 0.001)
-        self.assertFalse(is_warned(folded))
+        self.assert_as_stepwise(self.twins(detail="folded", fold_messages=4000))
 
     def test_a_run_with_too_few_says_so_and_still_verifies(self):
         coarse = self.twins(detail="folded", fold_messages=0, payload="real")
