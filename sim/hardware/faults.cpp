@@ -101,6 +101,21 @@ void Faults::require_up(DeviceId device, Time end) const {
                                     spec::to_text(failure->at.since_start())));
 }
 
+double Faults::speed_now(DeviceId device) const {
+  double scale = 1;
+  for (const Fault& fault : faults_of(device)) {
+    if (fault.at <= engine_.now()) scale = fault.scale.value_or(scale);
+  }
+  return scale;
+}
+
+std::optional<Time> Faults::next_fault(DeviceId device) const {
+  for (const Fault& fault : faults_of(device)) {
+    if (fault.at > engine_.now()) return fault.at;
+  }
+  return std::nullopt;
+}
+
 Duration Faults::stretch(DeviceId device, Duration work) const {
   Time time = engine_.now();
   double scale = 1;

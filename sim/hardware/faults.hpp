@@ -36,6 +36,10 @@ class Faults {
   /// How long a device takes, from now, over work that at full speed would take `work`.
   [[nodiscard]] Duration stretch(DeviceId device, Duration work) const;
 
+  /// The part of its speed that a device has now, and the time of its next fault if one will come.
+  [[nodiscard]] double speed_now(DeviceId device) const;
+  [[nodiscard]] std::optional<Time> next_fault(DeviceId device) const;
+
   /// Throws a SimulationError if the device is down at any time from now until `end`.
   void require_up(DeviceId device, Time end) const;
 

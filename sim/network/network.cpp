@@ -27,9 +27,15 @@ void Network::prepare(PreparedMessage& message, const Path& path, Bytes size,
   time_alone(message.alone, resources_, message.path.uses, message.bytes(), message.traffic);
 }
 
-NetworkLoad& Network::planned_load() {
-  if (!planned_load_) planned_load_.emplace(resources_, routes_, nullptr);
-  return *planned_load_;
+NetworkLoad* Network::planned_load(Rivals rivals) {
+  if (!routes_.depends_on_load()) return nullptr;
+  planned_rivals_ = rivals;
+  if (!planned_load_) {
+    planned_load_.emplace(resources_, routes_, [this](ResourceId cable) {
+      return planned_rivals_ == Rivals::present ? demand(cable) : Bandwidth(0);
+    });
+  }
+  return &*planned_load_;
 }
 
 std::span<const Carried> Network::carried() {

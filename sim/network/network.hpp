@@ -14,6 +14,11 @@ namespace fabricast {
 
 enum class Fidelity { flow, simgrid };
 
+/// The other traffic around which a closed form is routed.
+enum class Rivals { none, present };
+
+class BulkFlows;
+
 /// Carries every message of a simulation, and counts its bytes.
 ///
 /// A message that leaves its node goes on a connection between two ports. Its path also says what
@@ -47,11 +52,12 @@ class Network {
   /// `reroute`, the routes have changed too, and all messages go on by the new ones.
   virtual void change(std::span<const SpeedChange> speeds, bool reroute) = 0;
 
-  /// Null in a model whose traffic has no closed form, where nothing may be folded.
+  /// These two are null in a model whose traffic has no closed form, where nothing may be folded.
   virtual Reservations* reservations() { return nullptr; }
-  /// An empty load, in which a closed form can route its own streams around each other. It must
-  /// leave the load empty.
-  NetworkLoad& planned_load();
+  virtual BulkFlows* bulk_flows() { return nullptr; }
+  /// A load in which a closed form can route its own streams around each other, and which it must
+  /// leave as it was. It is null where routes do not depend on the load.
+  NetworkLoad* planned_load(Rivals rivals = Rivals::none);
 
   [[nodiscard]] const Resources& resources() const { return resources_; }
   /// Adds to what resources have carried, for traffic whose time is known without sending it.
@@ -70,6 +76,9 @@ class Network {
  protected:
   Network(const Machine& machine, Routes& routes) : routes_(routes), resources_(machine) {}
 
+  /// What all traffic would put on a resource if nothing else were in its way.
+  [[nodiscard]] virtual Bandwidth demand(ResourceId /*resource*/) const { return {}; }
+
   Routes& routes_;
   Resources resources_;
   ByteCounters counters_{resources_};
@@ -78,6 +87,7 @@ class Network {
   Route route_;
   PreparedMessage latest_;
   std::optional<NetworkLoad> planned_load_;
+  Rivals planned_rivals_ = Rivals::none;
   bool expects_changes_ = false;
 };
 

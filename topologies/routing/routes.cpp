@@ -124,6 +124,8 @@ bool Routes::cabled_directly(DeviceId from, DeviceId to) {
          !over_nvlink(from, to) && reaches(from, to);
 }
 
+Routing Routes::routing() const { return system_->routing; }
+
 const std::vector<int>& Routes::dims() const { return system_->dims; }
 
 int Routes::ports_per_nic() const { return system_->router ? system_->router->ports_per_nic() : 1; }

@@ -15,6 +15,7 @@ class CableGroups;
 class InsideRoutes;
 class NetworkRoutes;
 struct System;
+enum class Routing;
 
 /// The links that a route may take.
 enum class RouteScope { node, network, machine };
@@ -64,6 +65,7 @@ class Routes {
   /// Whether two accelerators that are their own ports talk over the network. Those of one node do
   /// so too, and not through their CPU, unless NVLink joins them.
   bool cabled_directly(DeviceId from, DeviceId to);
+  [[nodiscard]] Routing routing() const;
   /// The sides of the grid that the hosts form, if they form one.
   [[nodiscard]] const std::vector<int>& dims() const;
   /// The number of cables over which a NIC stripes each stream.

@@ -9,82 +9,10 @@
 #include <unordered_map>
 #include <utility>
 
+#include "sim/comm/nccl/connector.hpp"
+
 namespace fabricast {
 namespace {
-
-std::vector<Use> steady_uses(const Path& path) {
-  std::vector<Use> uses;
-  uses.reserve(path.legs.size());
-  for (const Leg& leg : path.legs) uses.push_back(leg.steady_use());
-  return uses;
-}
-
-/// Connects the edges in their order. Where routes depend on the load, the edges spread around each
-/// other, as they would on a network that carried nothing else.
-class Connector {
- public:
-  Connector(Transport& transport, int channels, Hardware& hardware)
-      : transport_(transport),
-        channels_(channels),
-        load_(hardware.routes().depends_on_load() ? &hardware.network().planned_load() : nullptr) {}
-  Connector(const Connector&) = delete;
-  Connector& operator=(const Connector&) = delete;
-  ~Connector() {
-    for (const Stream& stream : streams_) {
-      load_->add_streams(stream.uses, -1);
-      load_->remove_demand(stream.uses, stream.demand);
-    }
-  }
-
-  /// Not in the constructor, since an edge may have no route, and then the streams must go again.
-  void plan(const Schedule& schedule, const ChannelSet::EdgeEnds& ends) {
-    if (load_ == nullptr) return;
-    for (const auto& [from, to] : ends) {
-      const Edge edge = schedule.edge(from, to);
-      streams_.push_back({edge, steady_uses(transport_.connect(edge, channels_).path)});
-      load_->add_streams(streams_.back().uses, 1);
-    }
-    for (Stream& stream : streams_) {
-      if (!load_->has_choice(stream.uses)) continue;
-      stream.demand = load_->demand_of(stream.uses, 1);
-      load_->add_demand(stream.uses, stream.demand);
-    }
-    load_->settle(
-        streams_.size(), [this](std::size_t i) { return std::span(streams_[i].uses); },
-        [this](std::size_t i) { steer(streams_[i]); });
-  }
-
-  NcclConnection next(const Edge& edge) {
-    if (load_ == nullptr) return transport_.connect(edge, channels_);
-    Stream& stream = streams_[next_++];
-    const bool spreads = stream.is_steered || load_->is_congested(stream.uses);
-    return spreads ? steer(stream) : transport_.connect(edge, channels_);
-  }
-
- private:
-  struct Stream {
-    Edge edge;
-    std::vector<Use> uses;
-    Bandwidth demand;
-    bool is_steered = false;
-  };
-
-  NcclConnection steer(Stream& stream) {
-    load_->remove_demand(stream.uses, stream.demand);
-    NcclConnection connection;
-    load_->steer(stream.demand, [&] { connection = transport_.connect(stream.edge, channels_); });
-    stream.uses = steady_uses(connection.path);
-    stream.is_steered = true;
-    load_->add_demand(stream.uses, stream.demand);
-    return connection;
-  }
-
-  Transport& transport_;
-  int channels_;  // On each edge.
-  NetworkLoad* load_;
-  std::vector<Stream> streams_;
-  std::size_t next_ = 0;
-};
 
 /// Adds up what the edges ask of each resource, and sorts them into kinds by what they can get.
 class Loads {
@@ -212,7 +140,7 @@ Profile profile_of(const ChannelSet& channels, int used, int channels_per_edge,
   const auto schedule = channels.schedule({}, used, Bytes(1));
   const ChannelSet::EdgeEnds ends = channels.edge_ends(used);
   const int ring_size = channels.ring_size();
-  Connector connector(transport, channels_per_edge, hardware);
+  Connector connector(transport, channels_per_edge, hardware.network().planned_load());
   connector.plan(*schedule, ends);
   Loads loads(hardware.network().resources());
   std::vector<ChainEnd> chains(schedule->thread_blocks());

@@ -191,6 +191,14 @@ DeviceId Transport::sending_port(const Edge& edge, DeviceId to_port) {
   return routes_.port_of(edge.from);
 }
 
+std::uint64_t Transport::queue_pair(const Edge& edge) {
+  const auto is_port = [this](DeviceId device) {
+    return machine_.devices()[device].host != no_host;
+  };
+  if (is_port(edge.from) && is_port(edge.to)) return edge.channel;
+  return spec::mix(edge.channel, spec::mix(edge.from, edge.to));
+}
+
 NcclConnection Transport::across_nodes(const Edge& edge, int channels) {
   const DeviceId to_port = edge.to_port != no_device ? edge.to_port : routes_.port_of(edge.to);
   const DeviceId from_port = sending_port(edge, to_port);
@@ -198,9 +206,8 @@ NcclConnection Transport::across_nodes(const Edge& edge, int channels) {
   if (from_port == no_device || to_port == no_device) return {hardware_.path(edge.from, edge.to)};
   const MemoryRegion from = region(edge.from, from_port, true);
   const MemoryRegion to = region(edge.to, to_port, false);
-  const Connection connection{from_port, to_port,
-                              spec::mix(edge.channel, spec::mix(edge.from, edge.to)),
-                              model_.network_efficiency, channels * model_.queue_pairs};
+  const Connection connection{from_port, to_port, queue_pair(edge), model_.network_efficiency,
+                              channels * model_.queue_pairs};
   return {hardware_.nic(from_port).path(from, connection, to)};
 }
 

@@ -26,6 +26,8 @@ class Transport {
 
   /// Over the network, each of the edge's `channels` has queue pairs of its own.
   NcclConnection connect(const Edge& edge, int channels = 1);
+  /// The number of the first queue pair on which the edge crosses the network.
+  std::uint64_t queue_pair(const Edge& edge);
   /// The halves of a connection that lie in one node.
   Path to_port(DeviceId gpu, DeviceId port);
   Path from_port(DeviceId port, DeviceId gpu);

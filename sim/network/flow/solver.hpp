@@ -47,6 +47,8 @@ class MaxMinSolver : public FlowSolver {
  public:
   /// The load of a resource if each of its flows ran as fast as it would alone.
   [[nodiscard]] virtual Bandwidth demand(ResourceId resource) const = 0;
+  /// The sum over a resource's flows of their shares times their weights there.
+  [[nodiscard]] virtual double weight(ResourceId resource) const = 0;
   /// Stops running flows, and returns the bytes that each has left for each of its shares.
   virtual std::vector<double> stop(std::span<const Handle> flows) = 0;
   /// The flows that use the resource must have been stopped.

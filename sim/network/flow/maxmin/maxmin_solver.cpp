@@ -49,6 +49,10 @@ class IncrementalSolver final : public MaxMinSolver, private FluidModel {
     return Bandwidth(traffic_.demand(resource));
   }
 
+  [[nodiscard]] double weight(ResourceId resource) const override {
+    return traffic_.weight(resource);
+  }
+
   std::vector<double> stop(std::span<const Handle> flows) override {
     settle();
     std::vector<double> remainders;

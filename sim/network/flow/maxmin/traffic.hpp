@@ -84,6 +84,10 @@ class Traffic {
     const LinkId id = link_of_resource_[resource];
     return id == none ? 0 : links_[id].demand;
   }
+  [[nodiscard]] double weight(ResourceId resource) const {
+    const LinkId id = link_of_resource_[resource];
+    return id == none ? 0 : links_[id].weight;
+  }
 
   ActiveFlow& flow(FlowId id) { return flows_[id]; }
   Link& link(LinkId id) { return links_[id]; }
