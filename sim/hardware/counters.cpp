@@ -63,11 +63,14 @@ Meter::Meter(Hardware& hardware)
       start_(hardware.engine().now()),
       critical_path_(hardware.engine().critical_path()) {
   const auto carried = hardware.network().carried();
-  before_.assign(carried.begin(), carried.end());
+  const auto is_unused = [](const Carried& each) { return each.payload == 0 && each.wire == 0; };
+  // On a large machine the copy is large, and at the start of a run it is not needed.
+  if (!std::ranges::all_of(carried, is_unused)) before_.assign(carried.begin(), carried.end());
 }
 
 Carried Meter::carried(ResourceId resource) const {
   const Carried& now = hardware_->network().carried()[resource];
+  if (before_.empty()) return now;
   return {now.payload - before_[resource].payload, now.wire - before_[resource].wire};
 }
 
@@ -119,7 +122,8 @@ std::vector<Usage> Meter::memory_classes() const {
                       total.utilization, machine.name(total.busiest), true});
   }
   std::map<std::string, ClassTotal> slots;
-  for (DeviceId device = 0; slots_of(machine, device) < std::ssize(before_); ++device) {
+  const auto resources = std::ssize(hardware_->network().resources().all());
+  for (DeviceId device = 0; slots_of(machine, device) < resources; ++device) {
     const bool walks = machine.model(device).kind == DeviceKind::cpu;
     if (const double busy = utilization(slots_of(machine, device)); busy > 0)
       slots[walks ? "IOMMU page walks" : "read tags"].add(device, 0, busy);

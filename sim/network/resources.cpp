@@ -27,7 +27,6 @@ Resources::Resources(const Machine& machine) : machine_(machine) {
     for (const Device& device : machine.devices())
       built_.push_back({slot_weight / slot_time * std::max(slot_count(device), 1)});
   }
-  weights_.resize(built_.size());
 }
 
 ResourceId Resources::first_failed(std::span<const Use> uses) const {
@@ -38,6 +37,7 @@ ResourceId Resources::first_failed(std::span<const Use> uses) const {
 }
 
 Resources::Narrowest Resources::narrowest(std::span<const Use> uses) {
+  if (weights_.empty()) weights_.resize(built_.size());
   for (const Use& use : uses) weights_[use.resource] += use.weight;
   Narrowest found;
   for (const Use& use : uses) {

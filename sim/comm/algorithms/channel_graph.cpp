@@ -1,5 +1,6 @@
 #include "sim/comm/algorithms/channel_graph.hpp"
 
+#include <numeric>
 #include <utility>
 
 namespace fabricast {
@@ -11,9 +12,14 @@ ChannelGraph::ChannelGraph(const Schedule& schedule, const ChannelSet::EdgeEnds&
   for (ThreadBlockId tb = 0; tb < thread_blocks(); ++tb) {
     thread_blocks_[tb].rank = schedule.rank(tb);
     const std::size_t place = rank(tb) - no_rank;
-    if (place >= thread_blocks_by_rank_.size()) thread_blocks_by_rank_.resize(place + 1);
-    thread_blocks_by_rank_[place].push_back(tb);
+    if (place + 1 >= rank_starts_.size()) rank_starts_.resize(place + 2);
+    ++rank_starts_[place];
   }
+  // Each rank's count becomes its end, and then falls to its start as the list fills.
+  std::partial_sum(rank_starts_.begin(), rank_starts_.end(), rank_starts_.begin());
+  thread_blocks_by_rank_.resize(thread_blocks());
+  for (ThreadBlockId tb = thread_blocks() - 1; tb >= 0; --tb)
+    thread_blocks_by_rank_[--rank_starts_[rank(tb) - no_rank]] = tb;
   hops_.reserve(ends.size());
   for (const auto& [from, to] : ends) {
     if (thread_blocks_[from].hops++ == 0)

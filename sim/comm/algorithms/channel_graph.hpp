@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "sim/comm/algorithms/channel_set.hpp"
@@ -20,6 +21,10 @@ class ChannelGraph {
   /// `kinds` has one entry for each edge of `ends`.
   ChannelGraph(const Schedule& schedule, const ChannelSet::EdgeEnds& ends,
                std::span<const std::uint32_t> kinds, int ring_size, std::vector<Use> uses);
+  /// The same thread blocks and edges on other resources.
+  ChannelGraph(ChannelGraph other, std::vector<Use> uses) : ChannelGraph(std::move(other)) {
+    uses_ = std::move(uses);
+  }
 
   /// What one byte on every edge takes of each resource.
   [[nodiscard]] std::span<const Use> uses() const { return uses_; }
@@ -38,7 +43,8 @@ class ChannelGraph {
   }
   /// The relays are listed under `no_rank`.
   [[nodiscard]] std::span<const ThreadBlockId> thread_blocks_of(int rank) const {
-    return thread_blocks_by_rank_[rank - no_rank];
+    const auto first = rank_starts_.begin() + (rank - no_rank);
+    return std::span(thread_blocks_by_rank_).subspan(first[0], first[1] - first[0]);
   }
 
  private:
@@ -53,7 +59,8 @@ class ChannelGraph {
   int ring_size_;
   std::vector<ThreadBlock> thread_blocks_;
   std::vector<Hop> hops_;
-  std::vector<std::vector<ThreadBlockId>> thread_blocks_by_rank_;
+  std::vector<ThreadBlockId> thread_blocks_by_rank_;
+  std::vector<std::uint32_t> rank_starts_;  // Where the relays and each rank start in that list.
 };
 
 }  // namespace fabricast

@@ -10,9 +10,15 @@ namespace {
 /// All trees' vertices in one array, with their children.
 class Forest final : public ChannelSet {
  public:
-  Forest(const std::vector<Tree>& trees, Operation operation, bool may_drop_some)
+  Forest(int trees, const TreeMaker& make_tree, Operation operation, bool may_drop_some)
       : climbs_(reduces(operation)), descends_(spreads(operation)), may_drop_some_(may_drop_some) {
-    for (const Tree& tree : trees) add(tree);
+    for (int index = 0; index < trees; ++index) {
+      const Tree tree = make_tree(index);
+      // The trees are of one size, or nearly so.
+      vertices_.reserve(trees * tree.size());
+      first_child_.reserve(trees * tree.size());
+      add(tree);
+    }
   }
 
   [[nodiscard]] int size() const override { return static_cast<int>(roots_.size()) - 1; }
@@ -20,6 +26,7 @@ class Forest final : public ChannelSet {
 
   [[nodiscard]] EdgeEnds edge_ends(int used) const override {
     EdgeEnds pairs;
+    pairs.reserve(std::size_t{climbs_ && descends_ ? 2U : 1U} * roots_[used]);
     for (int tree = 0; tree < used; ++tree) {
       for (VertexId vertex = roots_[tree + 1] - 1; vertex > roots_[tree]; --vertex) {
         if (climbs_) pairs.emplace_back(2 * vertex, 2 * vertices_[vertex].parent);
@@ -51,16 +58,21 @@ class Forest final : public ChannelSet {
 
   /// Stores the tree breadth first, so that parents come first and siblings stand together.
   void add(const Tree& tree) {
-    std::vector<std::vector<VertexId>> below(tree.size());
-    std::vector<VertexId> order;
-    for (VertexId vertex = 0; vertex < std::ssize(tree); ++vertex) {
-      (tree[vertex].parent == no_vertex ? order : below[tree[vertex].parent]).push_back(vertex);
+    std::vector<VertexId> first_below(tree.size(), no_vertex);
+    std::vector<VertexId> next_sibling(tree.size(), no_vertex);
+    std::vector<VertexId> order(1);
+    order.reserve(tree.size());
+    for (auto vertex = static_cast<VertexId>(tree.size()) - 1; vertex >= 0; --vertex) {
+      const VertexId parent = tree[vertex].parent;
+      next_sibling[vertex] =
+          std::exchange(parent == no_vertex ? order[0] : first_below[parent], vertex);
     }
     const VertexId root = roots_.back();
     vertices_.push_back(tree[order[0]]);
     for (VertexId place = 0; place < std::ssize(order); ++place) {
       first_child_.push_back(static_cast<VertexId>(vertices_.size()));
-      for (const VertexId child : below[order[place]]) {
+      for (VertexId child = first_below[order[place]]; child != no_vertex;
+           child = next_sibling[child]) {
         order.push_back(child);
         vertices_.push_back({tree[child].rank, root + place, tree[child].up});
       }
@@ -181,9 +193,9 @@ void reroot(Tree& tree, VertexId vertex) {
   }
 }
 
-ChannelSetPointer make_forest(const std::vector<Tree>& trees, Operation operation,
+ChannelSetPointer make_forest(int trees, const TreeMaker& make_tree, Operation operation,
                               bool may_drop_some) {
-  return std::make_unique<Forest>(trees, operation, may_drop_some);
+  return std::make_unique<Forest>(trees, make_tree, operation, may_drop_some);
 }
 
 }  // namespace fabricast

@@ -103,16 +103,15 @@ ChannelSetPointer through_network(const ChannelSite& site,
         "this algorithm reduces in the network, and these ranks share one node; choose another "
         "algorithm");
   }
-  std::vector<Tree> trees;
-  for (const std::vector<Chain>& part : parts) {
-    TreeBuilder builder(site.graph, static_cast<int>(trees.size()));
+  const auto make_tree = [&](int tree) {
+    TreeBuilder builder(site.graph, tree);
     std::vector<Head> heads;
-    heads.reserve(part.size());
-    for (const Chain& chain : part) heads.push_back(add_node(builder, chain));
+    heads.reserve(parts[tree].size());
+    for (const Chain& chain : parts[tree]) heads.push_back(add_node(builder, chain));
     Aggregation(site, builder).join(heads);
-    trees.push_back(std::move(builder.tree()));
-  }
-  return make_forest(trees, site.operation, may_drop_some);
+    return std::move(builder.tree());
+  };
+  return make_forest(static_cast<int>(parts.size()), make_tree, site.operation, may_drop_some);
 }
 
 }  // namespace
@@ -129,8 +128,8 @@ std::vector<std::vector<Chain>> nvls_heads(const TopologyGraph& graph, Routes& r
     for (auto rank = ranks.begin(); rank != ranks.end() && found < heads.size(); ++rank) {
       const DeviceId port = nodes.size() > 1 ? routes.port_of(graph.devices[*rank]) : no_device;
       if (port != no_device && !ports.insert(port).second) continue;
-      Chain& chain = heads[found++].emplace_back(Chain{{}, port, port});
-      std::rotate_copy(ranks.begin(), rank, ranks.end(), std::back_inserter(chain.ranks));
+      Chain& chain = heads[found++].emplace_back(Chain{ranks, port, port});
+      std::rotate_copy(ranks.begin(), rank, ranks.end(), chain.ranks.begin());
     }
     heads.resize(found);
   }
@@ -148,36 +147,34 @@ ChannelSetPointer nvls_channels(const ChannelSite& site) {
     throw InputError(R"(nvls works inside one node; across nodes choose "nvls-tree" or "sharp")");
   }
   require_nvls(site);
-  std::vector<Tree> trees;
   const auto owners = has_blocks(site.operation) ? site.graph.devices.size()
                                                  : nvls_heads(site.graph, site.routes).size();
-  for (int owner = 0; owner < static_cast<int>(owners); ++owner) {
+  const auto make_tree = [&](int owner) {
     TreeBuilder builder(site.graph, owner);
     builder.add_star(site.graph.channels[0][0], owner,
                      reducing_nvswitch(site.machine, site.graph.devices[owner]),
                      has_blocks(site.operation));
-    trees.push_back(std::move(builder.tree()));
-  }
-  return make_forest(trees, site.operation, false);
+    return std::move(builder.tree());
+  };
+  return make_forest(static_cast<int>(owners), make_tree, site.operation, false);
 }
 
 /// The same in each node, with the owners beside the NICs in double binary trees.
 ChannelSetPointer nvls_tree_channels(const ChannelSite& site) {
   if (site.graph.channels[0].size() == 1) return nvls_channels(site);
   require_nvls(site);
-  std::vector<Tree> trees;
   const auto parts = nvls_heads(site.graph, site.routes);
-  for (const bool second : {false, true}) {
-    for (const std::vector<Chain>& channel : parts) {
-      TreeBuilder builder(site.graph, static_cast<int>(trees.size()));
-      std::vector<Head> heads;
-      heads.reserve(channel.size());
-      for (const Chain& chain : channel) heads.push_back(add_nvls_node(builder, site, chain));
-      builder.join_binary(heads, second);
-      trees.push_back(std::move(builder.tree()));
-    }
-  }
-  return make_forest(trees, site.operation, false);
+  const auto count = static_cast<int>(parts.size());
+  const auto make_tree = [&](int tree) {
+    TreeBuilder builder(site.graph, tree);
+    std::vector<Head> heads;
+    heads.reserve(parts[0].size());
+    for (const Chain& chain : parts[tree % count])
+      heads.push_back(add_nvls_node(builder, site, chain));
+    builder.join_binary(heads, tree >= count);
+    return std::move(builder.tree());
+  };
+  return make_forest(2 * count, make_tree, site.operation, false);
 }
 
 /// NCCL calls this NVLS with CollNet. Nodes without NVLS use chains.

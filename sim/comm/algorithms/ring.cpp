@@ -19,6 +19,8 @@ using Ring = std::vector<Stop>;
 Ring ring_along(const TopologyGraph& graph, int channel) {
   Ring ring;
   std::vector<DeviceId> in_ports;
+  ring.reserve(graph.devices.size());
+  in_ports.reserve(graph.devices.size());
   for (std::size_t node = 0; node < graph.channels[channel].size(); ++node) {
     Chain chain = graph.channels[channel][node];
     if (node % 2 == 1 && chain.in_port != chain.out_port) {
@@ -114,6 +116,7 @@ class Rings final : public ChannelSet {
   [[nodiscard]] EdgeEnds edge_ends(int used) const override {
     EdgeEnds pairs;
     if (steps_ == 0) return pairs;
+    pairs.reserve(used * rings_[0].size());
     for (ThreadBlockId tb = 0; tb < used * ranks(); ++tb)
       pairs.emplace_back(tb, (tb + 1) % ranks() == 0 ? tb + 1 - ranks() : tb + 1);
     return pairs;
@@ -138,16 +141,17 @@ class Rings final : public ChannelSet {
 }  // namespace
 
 ChannelSetPointer ring_channels(const ChannelSite& site) {
-  std::vector<Ring> rings(site.graph.channels.size());
-  for (int channel = 0; channel < std::ssize(rings); ++channel)
-    rings[channel] = ring_along(site.graph, channel);
-  if (site.operation != Operation::broadcast && site.operation != Operation::reduce) {
-    return std::make_unique<Rings>(std::move(rings), site.operation);
+  const auto channels = static_cast<int>(site.graph.channels.size());
+  if (site.operation == Operation::broadcast || site.operation == Operation::reduce) {
+    const auto line = [&](int channel) {
+      return line_from(ring_along(site.graph, channel), site.root, site.operation);
+    };
+    return make_forest(channels, line, site.operation);
   }
-  std::vector<Tree> lines;
-  lines.reserve(rings.size());
-  for (Ring& ring : rings) lines.push_back(line_from(std::move(ring), site.root, site.operation));
-  return make_forest(lines, site.operation);
+  std::vector<Ring> rings(channels);
+  for (int channel = 0; channel < channels; ++channel)
+    rings[channel] = ring_along(site.graph, channel);
+  return std::make_unique<Rings>(std::move(rings), site.operation);
 }
 
 }  // namespace fabricast

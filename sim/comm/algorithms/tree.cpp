@@ -33,13 +33,11 @@ Tree tree_along(const ChannelSite& site, int channel, bool second) {
 }  // namespace
 
 ChannelSetPointer tree_channels(const ChannelSite& site) {
-  std::vector<Tree> trees;
-  for (const bool second : {false, true}) {
-    if (second && site.graph.channels[0].size() == 1) break;
-    for (int channel = 0; channel < std::ssize(site.graph.channels); ++channel)
-      trees.push_back(tree_along(site, channel, second));
-  }
-  return make_forest(trees, site.operation);
+  const auto channels = static_cast<int>(site.graph.channels.size());
+  return make_forest(
+      site.graph.channels[0].size() == 1 ? channels : 2 * channels,
+      [&](int tree) { return tree_along(site, tree % channels, tree >= channels); },
+      site.operation);
 }
 
 }  // namespace fabricast

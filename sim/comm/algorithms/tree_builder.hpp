@@ -16,7 +16,9 @@ struct Head {
 /// Puts one tree together: first each node's part, and then the edges between their heads.
 class TreeBuilder {
  public:
-  TreeBuilder(const TopologyGraph& graph, int channel) : graph_(graph), channel_(channel) {}
+  TreeBuilder(const TopologyGraph& graph, int channel) : graph_(graph), channel_(channel) {
+    tree_.reserve(graph.devices.size() + 2 * graph.channels[0].size());
+  }
 
   /// The ranks one below the other.
   Head add_chain(const Chain& chain);

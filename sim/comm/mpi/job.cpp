@@ -6,6 +6,7 @@
 
 #include "sim/comm/mpi/rank.hpp"
 #include "sim/comm/mpi/subgroup_planner.hpp"
+#include "sim/comm/nccl/schedule.hpp"
 
 namespace fabricast {
 
@@ -20,6 +21,12 @@ Job::Job(Hardware& hardware, std::vector<RankBinding> bindings, JobOptions optio
 RmaEngine& Job::rma_engine() {
   if (!rma_engine_) rma_engine_.emplace(threads_, rdma_, options_.library.one_sided, options_.seed);
   return *rma_engine_;
+}
+
+SchedulerPrototypes& Job::nccl_prototypes() {
+  if (!nccl_prototypes_)
+    nccl_prototypes_ = std::make_shared<SchedulerPrototypes>(hardware(), options_.library.nccl);
+  return *nccl_prototypes_;
 }
 
 Communicator& Job::world() {

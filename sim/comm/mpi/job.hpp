@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 namespace fabricast {
 
 class Rank;
+class SchedulerPrototypes;
 
 struct JobOptions {
   LibraryModel library;
@@ -42,6 +44,7 @@ class Job {
   Rdma& rdma() { return rdma_; }
   PointToPoint& point_to_point() { return point_to_point_; }
   RmaEngine& rma_engine();
+  SchedulerPrototypes& nccl_prototypes();
   Exposures& exposures() { return exposures_; }
 
   /// All its ranks.
@@ -67,6 +70,7 @@ class Job {
   PointToPoint point_to_point_;
   std::optional<RmaEngine> rma_engine_;
   Exposures exposures_;
+  std::shared_ptr<SchedulerPrototypes> nccl_prototypes_;
   std::deque<Communicator> communicators_;
   Communicator* world_ = nullptr;
   std::vector<Actor*> actors_;

@@ -17,7 +17,8 @@ std::unique_ptr<Planner> make_subgroup_planner(Job& job, std::span<const RankId>
                                                std::optional<MemoryKind> memory) {
   const JobOptions& options = job.options();
   if (options.library.family == LibraryFamily::nccl) {
-    return make_nccl_planner(job.hardware(), options.library.nccl, gpus_of(job, ranks));
+    return make_nccl_planner(job.hardware(), options.library.nccl, gpus_of(job, ranks),
+                             &job.nccl_prototypes());
   }
   return make_mpi_planner(job.threads(), job.point_to_point(), options.library.mpi,
                           {ranks.begin(), ranks.end()}, memory.value_or(options.memory), context);

@@ -137,8 +137,8 @@ Chain place_chain(const NodeChains& found, std::size_t channel, const std::vecto
   const auto port = [&](int index) {
     return index < 0 ? no_device : node.first_device + found.ports[index];
   };
-  Chain chain{{}, port(packed.in_port), port(packed.out_port)};
-  for (const int gpu : packed.gpus) chain.ranks.push_back(ranks[gpu]);
+  Chain chain{packed.gpus, port(packed.in_port), port(packed.out_port)};
+  for (int& gpu : chain.ranks) gpu = ranks[gpu];
   return chain;
 }
 

@@ -15,11 +15,12 @@ namespace {
 
 class NcclPlanner final : public Planner {
  public:
-  NcclPlanner(Hardware& hardware, const NcclModel& model, std::vector<DeviceId> devices)
+  NcclPlanner(Hardware& hardware, const NcclModel& model, std::vector<DeviceId> devices,
+              SchedulerPrototypes* prototypes)
       : hardware_(hardware),
         model_(model),
         transport_(hardware, model_),
-        scheduler_(hardware, model_, transport_, std::move(devices)),
+        scheduler_(hardware, model_, transport_, std::move(devices), prototypes),
         tuner_(hardware, model_, scheduler_) {}
 
   Plan plan(const Call& call) override {
@@ -167,8 +168,9 @@ class NcclPlanner final : public Planner {
 }  // namespace
 
 std::unique_ptr<Planner> make_nccl_planner(Hardware& hardware, const NcclModel& model,
-                                           std::vector<DeviceId> devices) {
-  return std::make_unique<NcclPlanner>(hardware, model, std::move(devices));
+                                           std::vector<DeviceId> devices,
+                                           SchedulerPrototypes* prototypes) {
+  return std::make_unique<NcclPlanner>(hardware, model, std::move(devices), prototypes);
 }
 
 }  // namespace fabricast

@@ -6,10 +6,14 @@
 
 namespace fabricast {
 
+class SchedulerPrototypes;
+
 /// Plans collectives as NCCL runs them: GPU kernels send into buffers that were set up beforehand,
 /// with no handshake. It joins NCCL's four parts, which are the graph search, the tuner, the
-/// schedule and the transport. Ideal endpoints are the case in which kernels cost nothing.
+/// schedule and the transport. Ideal endpoints are the case in which kernels cost nothing. Planners
+/// of one model may share `prototypes`, which must outlive them.
 std::unique_ptr<Planner> make_nccl_planner(Hardware& hardware, const NcclModel& model,
-                                           std::vector<DeviceId> devices);
+                                           std::vector<DeviceId> devices,
+                                           SchedulerPrototypes* prototypes = nullptr);
 
 }  // namespace fabricast

@@ -73,14 +73,24 @@ KernelLimits kernel_limits(const Machine& machine, const std::vector<DeviceId>& 
 }
 
 ChannelScheduler::ChannelScheduler(Hardware& hardware, const NcclModel& model, Transport& transport,
-                                   std::vector<DeviceId> devices)
+                                   std::vector<DeviceId> devices, SchedulerPrototypes* prototypes)
     : hardware_(hardware),
       model_(model),
       transport_(transport),
       devices_(std::move(devices)),
-      limits_(kernel_limits(hardware.machine(), devices_)) {}
+      limits_(kernel_limits(hardware.machine(), devices_)),
+      prototype_(prototypes == nullptr ? nullptr : prototypes->find(devices_)) {}
+
+/// Nodes are alike only until the first fault that changes routes.
+ChannelScheduler* ChannelScheduler::prototype() const {
+  return hardware_.routes().version() == 0 ? prototype_ : nullptr;
+}
 
 const TopologyGraph& ChannelScheduler::topology() {
+  if (!topology_ && prototype() != nullptr) {
+    topology_ = prototype_->topology();
+    topology_->devices = devices_;
+  }
   if (!topology_) {
     topology_ = limits_.has_gpus ? search_graph(hardware_, transport_, devices_,
                                                 std::max(1, model_.max_channels / 2))
@@ -90,11 +100,40 @@ const TopologyGraph& ChannelScheduler::topology() {
 }
 
 const GraphRates& ChannelScheduler::rates() {
+  if (!rates_ && prototype() != nullptr) {
+    topology();  // The rates and the chains must come from the same search.
+    rates_ = prototype_->rates();
+  }
   if (!rates_)
     rates_ = limits_.has_gpus ? rates_of(topology(), hardware_, transport_, model_)
                               : GraphRates{.ranks = static_cast<int>(devices_.size()),
                                            .nodes = static_cast<int>(devices_.size())};
   return *rates_;
+}
+
+ChannelScheduler::Built& ChannelScheduler::built_for(const BuiltKey& key) {
+  Built& built = built_[key];
+  if (!built.channels) {
+    const auto [algorithm, operation, root] = key;
+    built.channels =
+        find_algorithm(algorithm, operation, true)
+            .channels({topology(), hardware_.machine(), hardware_.routes(), operation, root});
+  }
+  return built;
+}
+
+const Profile& ChannelScheduler::profile_for(const BuiltKey& key, int used, int channels_per_edge) {
+  Built& built = built_for(key);
+  const std::pair shape(used, channels_per_edge);
+  if (const auto known = built.profiles.find(shape); known != built.profiles.end())
+    return known->second;
+  if (prototype() == nullptr)
+    return built.profiles[shape] =
+               profile_of(*built.channels, used, channels_per_edge, transport_, hardware_);
+  const Machine& machine = hardware_.machine();
+  return built.profiles[shape] =
+             moved_to_node(prototype_->profile_for(key, used, channels_per_edge), machine,
+                           machine.node_of(prototype_->devices_[0]), machine.node_of(devices_[0]));
 }
 
 /// A ring's waits are those of its steps, and a tree's are part of its efficiency.
@@ -112,12 +151,8 @@ Bandwidth ChannelScheduler::block_rate(const Tuning& tuning, const ProtocolModel
 
 ChannelWork ChannelScheduler::divide(const Call& call, const Tuning& tuning) {
   const AlgorithmEntry& entry = find_algorithm(tuning.algorithm, call.operation, true);
-  Built& built = built_[{tuning.algorithm, call.operation, call.root}];
-  if (!built.channels) {
-    built.channels = entry.channels(
-        {topology(), hardware_.machine(), hardware_.routes(), call.operation, call.root});
-  }
-  const ChannelSet& channels = *built.channels;
+  const BuiltKey key(tuning.algorithm, call.operation, call.root);
+  const ChannelSet& channels = *built_for(key).channels;
   const ProtocolModel& protocol = entry.in_switches ? model_.multicast : model_.of(tuning.protocol);
   const bool uses_all =
       !limits_.has_gpus || tuning.channels >= channels.size() || !channels.may_drop_some();
@@ -138,10 +173,7 @@ ChannelWork ChannelScheduler::divide(const Call& call, const Tuning& tuning) {
     work.channels_per_edge =
         std::max(1, static_cast<int>(by_heads ? tuning.channels / 2 : work.width));
   }
-  const std::pair key(used, work.channels_per_edge);
-  if (!built.profiles.contains(key))
-    built.profiles[key] = profile_of(channels, used, work.channels_per_edge, transport_, hardware_);
-  work.profile = &built.profiles[key];
+  work.profile = &profile_for(key, used, work.channels_per_edge);
   work.message = std::max(Bytes(1), message_on_channel(work) * work.width);
   return work;
 }
@@ -151,9 +183,13 @@ ChannelWork ChannelScheduler::on_present_routes(ChannelWork work) {
   if (work.profile->routes_version == version) return work;
   Profile& present = rerouted_[work.profile];
   try {
-    if (present.routes_version != version)
-      present =
-          profile_of(*work.channels, work.used, work.channels_per_edge, transport_, hardware_);
+    if (present.routes_version != version) {
+      present = holds_on_present_routes(*work.profile, devices_, hardware_)
+                    ? *work.profile
+                    : profile_of(*work.channels, work.used, work.channels_per_edge, transport_,
+                                 hardware_);
+      present.routes_version = version;
+    }
     work.profile = &present;
   } catch (const SimulationError&) {
     // An edge has no route left. Its old one has a dead link, so its messages are sent, and fail
@@ -161,6 +197,21 @@ ChannelWork ChannelScheduler::on_present_routes(ChannelWork work) {
     return work;
   }
   return work;
+}
+
+ChannelScheduler* SchedulerPrototypes::find(const std::vector<DeviceId>& devices) {
+  const Machine& machine = hardware_.machine();
+  const NodeId node = machine.node_of(devices[0]);
+  std::vector<DeviceId> shape;
+  for (const DeviceId device : devices) {
+    if (machine.node_of(device) != node || machine.devices()[device].host != no_host)
+      return nullptr;
+    shape.push_back(device - machine.nodes()[node].first_device);
+  }
+  return &schedulers_
+              .try_emplace({machine.nodes()[node].group, std::move(shape)}, hardware_, model_,
+                           transport_, devices)
+              .first->second;
 }
 
 }  // namespace fabricast

@@ -54,12 +54,15 @@ struct ChannelWork {
   }
 };
 
+class SchedulerPrototypes;
+
 /// Builds a communicator's rings and trees on the result of the graph search, and divides calls
 /// among them. It keeps whatever does not depend on the size of a call.
 class ChannelScheduler {
  public:
+  /// With `prototypes`, it takes from there what an alike communicator has found before.
   ChannelScheduler(Hardware& hardware, const NcclModel& model, Transport& transport,
-                   std::vector<DeviceId> devices);
+                   std::vector<DeviceId> devices, SchedulerPrototypes* prototypes = nullptr);
 
   [[nodiscard]] const std::vector<DeviceId>& devices() const { return devices_; }
   [[nodiscard]] const KernelLimits& limits() const { return limits_; }
@@ -81,6 +84,11 @@ class ChannelScheduler {
     std::map<std::pair<int, int>, Profile> profiles;
   };
 
+  using BuiltKey = std::tuple<Algorithm, Operation, int>;
+
+  [[nodiscard]] ChannelScheduler* prototype() const;
+  Built& built_for(const BuiltKey& key);
+  const Profile& profile_for(const BuiltKey& key, int used, int channels_per_edge);
   Bandwidth block_rate(const Tuning& tuning, const ProtocolModel& protocol, bool is_ring);
 
   Hardware& hardware_;
@@ -88,10 +96,29 @@ class ChannelScheduler {
   Transport& transport_;
   std::vector<DeviceId> devices_;
   KernelLimits limits_;
+  ChannelScheduler* prototype_;
   std::optional<TopologyGraph> topology_;
   std::optional<GraphRates> rates_;
-  std::map<std::tuple<Algorithm, Operation, int>, Built> built_;
+  std::map<BuiltKey, Built> built_;
   std::map<const Profile*, Profile> rerouted_;  // Each is listed under the one that it replaces.
+};
+
+/// A job's communicators that lie within one node each are alike if they have the same devices of
+/// nodes of the same group. One scheduler then searches and profiles for them all.
+class SchedulerPrototypes {
+ public:
+  SchedulerPrototypes(Hardware& hardware, const NcclModel& model)
+      : hardware_(hardware), model_(model), transport_(hardware, model_) {}
+
+  /// Returns null for devices whose bytes may cross the network.
+  ChannelScheduler* find(const std::vector<DeviceId>& devices);
+
+ private:
+  Hardware& hardware_;
+  NcclModel model_;
+  Transport transport_;
+  /// These are listed by their group, and by their devices counted from the node's first.
+  std::map<std::pair<int, std::vector<DeviceId>>, ChannelScheduler> schedulers_;
 };
 
 }  // namespace fabricast

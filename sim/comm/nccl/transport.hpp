@@ -24,6 +24,8 @@ class Transport {
  public:
   Transport(Hardware& hardware, const NcclModel& model);
 
+  [[nodiscard]] Hardware& hardware() const { return hardware_; }
+
   /// Over the network, each of the edge's `channels` has queue pairs of its own.
   NcclConnection connect(const Edge& edge, int channels = 1);
   /// The number of the first queue pair on which the edge crosses the network.
