@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <utility>
+#include <vector>
 
 #include "base/containers/large_vector.hpp"
 
@@ -42,6 +44,27 @@ class Pool {
  private:
   LargeVector<Item> items_;
   LargeVector<std::uint32_t> released_;
+};
+
+/// Items that keep their addresses until they are released.
+template <class Item>
+class StablePool {
+ public:
+  /// The item has its default value.
+  Item& acquire() {
+    if (released_.empty()) return items_.emplace_back();
+    Item& item = *released_.back();
+    released_.pop_back();
+    return item;
+  }
+  void release(Item& item) {
+    item = {};
+    released_.push_back(&item);
+  }
+
+ private:
+  std::deque<Item> items_;
+  std::vector<Item*> released_;
 };
 
 }  // namespace fabricast
