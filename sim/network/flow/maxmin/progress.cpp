@@ -41,9 +41,8 @@ void Progress::join_free(FlowId flow, double level) {
 }
 
 void Progress::leave_free(FlowId flow, double level) {
-  const Duration time = free_flows_.key(flow, flow_positions_) - engine_.now();
+  const Duration time = free_flows_.erase(flow, flow_positions_) - engine_.now();
   work_[flow] += level * time.as_double() * 1e-12;
-  free_flows_.erase(flow, flow_positions_);
 }
 
 void Progress::open(GroupId group, double level) {

@@ -6,6 +6,7 @@
 
 #include "base/containers/indexed_heap.hpp"
 #include "sim/engine/engine.hpp"
+#include "sim/network/flow/maxmin/finish_queue.hpp"
 #include "sim/network/flow/maxmin/traffic.hpp"
 
 namespace fabricast::maxmin {
@@ -73,7 +74,7 @@ class Progress {
   /// most changes leave such a bound true.
   IndexedHeap<Time> groups_;
   std::vector<std::uint32_t> group_positions_;
-  IndexedHeap<Time> free_flows_;
+  FinishQueue free_flows_;
   LargeVector<std::uint32_t> flow_positions_;
   /// What no heap holds: all of it between groups, and for a free flow what rounding its finish
   /// to a picosecond left over.
