@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "sim/hardware/counters.hpp"
-#include "sim/ops/graph.hpp"
 #include "sim/workloads/benchmarks/flow_list.hpp"
 #include "sim/workloads/framework/kinds.hpp"
 #include "sim/workloads/framework/placement.hpp"
@@ -46,6 +45,10 @@ class FlowsWorkload final : public Workload {
     done_ = std::move(done);
     meter_.emplace(*hardware_);
     states_.resize(orders_.size());
+    for (auto flow = sorted_.rbegin(); flow != sorted_.rend(); ++flow) {
+      if (const std::int32_t before = orders_[*flow].after; before != FlowOrder::no_flow)
+        states_[*flow].next_follower = std::exchange(states_[before].first_follower, *flow);
+    }
     begin_round();
   }
 
@@ -79,7 +82,9 @@ class FlowsWorkload final : public Workload {
   struct State {
     Time start;
     Time end;
-    ops::OpId op;
+    // The flows that start when this one ends form a list.
+    std::int32_t first_follower = FlowOrder::no_flow;
+    std::int32_t next_follower = FlowOrder::no_flow;
   };
 
   [[nodiscard]] Cell cell_of(const FlowEnd& end) const {
@@ -99,12 +104,8 @@ class FlowsWorkload final : public Workload {
     origin_ = hardware_->engine().now();
     unfinished_ = orders_.size();
     for (const std::int32_t flow : sorted_) {
-      const std::int32_t before = orders_[flow].after;
-      states_[flow].op =
-          graph_.add([this, flow](Callback done) { launch(flow, std::move(done)); },
-                     {{{before == FlowOrder::no_flow ? ops::OpId() : states_[before].op}}});
+      if (orders_[flow].after == FlowOrder::no_flow) launch(flow);
     }
-    graph_.issue();
   }
 
   void end_round() {
@@ -113,21 +114,23 @@ class FlowsWorkload final : public Workload {
     done_();
   }
 
-  void launch(std::int32_t flow, Callback done) {
+  void launch(std::int32_t flow) {
     Engine& engine = hardware_->engine();
-
     if (const Time earliest = origin_ + orders_[flow].start; earliest > engine.now())
       return engine.at(
-          earliest, [this, flow, done] { launch(flow, done); }, categories::idle);
+          earliest, [this, flow] { launch(flow); }, categories::idle);
     if (round_ == 0) states_[flow].start = engine.now();
     Path path = path_of(flow);
     path.drop_device_latency();
-    hardware_->network().send(path, orders_[flow].size, {}, {},
-                              [this, flow, done = std::move(done)] {
-                                states_[flow].end = hardware_->engine().now();
-                                done();
-                                if (--unfinished_ == 0) end_round();
-                              });
+    hardware_->network().send(path, orders_[flow].size, {}, {}, [this, flow] { end(flow); });
+  }
+
+  void end(std::int32_t flow) {
+    states_[flow].end = hardware_->engine().now();
+    for (std::int32_t next = states_[flow].first_follower; next != FlowOrder::no_flow;
+         next = states_[next].next_follower)
+      launch(next);
+    if (--unfinished_ == 0) end_round();
   }
 
   FlowList list_;
@@ -139,7 +142,6 @@ class FlowsWorkload final : public Workload {
   std::vector<FlowOrder> orders_;
   std::vector<std::int32_t> sorted_;
   std::vector<State> states_;
-  ops::Graph graph_;
   int round_ = 0;
   Time origin_;                 // The start of this round.
   std::size_t unfinished_ = 0;  // The flows of this round that have yet to end.
