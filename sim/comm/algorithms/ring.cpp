@@ -82,19 +82,21 @@ class RingSchedule final : public Schedule {
   void fill(ThreadBlockId tb, int index, Step& step) const override {
     const bool reducing = index < reducing_steps_;
     const int back = reducing ? index + 1 : index - reducing_steps_;
-    step.send(behind(tb, ranks_ - 1), {block_of(behind(tb, back))});
-    step.receive(behind(tb, 1), {block_of(behind(tb, back + 1))}, reducing);
+    const int channel = tb / ranks_;
+    const int place = tb % ranks_;
+    const auto behind = [&](int places) { return place - places + (place < places ? ranks_ : 0); };
+    step.send(channel * ranks_ + behind(ranks_ - 1), block_of(channel, behind(back)));
+    step.receive(channel * ranks_ + behind(1), block_of(channel, behind(back + 1)), reducing);
   }
 
  private:
   [[nodiscard]] const Stop& stop(ThreadBlockId tb) const {
     return rings_[tb / ranks_][tb % ranks_];
   }
-  [[nodiscard]] ThreadBlockId behind(ThreadBlockId tb, int places) const {
-    return tb - places + (tb % ranks_ < places ? ranks_ : 0);
-  }
-  [[nodiscard]] Range block_of(ThreadBlockId tb) const {
-    return blocks_of(call_, rank(tb), rank(tb) + 1, ranks_).part(tb / ranks_, std::ssize(rings_));
+  [[nodiscard]] Range block_of(int channel, int place) const {
+    const int owner = rings_[channel][place].rank;
+    const Range block = blocks_of(call_, owner, owner + 1, ranks_);
+    return rings_.size() == 1 ? block : block.part(channel, std::ssize(rings_));
   }
 
   std::span<const Ring> rings_;

@@ -3,6 +3,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <vector>
 
@@ -80,13 +81,28 @@ struct Step {
   void send(ThreadBlockId peer, Ranges ranges, int lag = 0) {
     sends.push_back({peer, std::move(ranges), false, lag});
   }
+  /// A message of one range is built in place, since moving it would cost more than making it.
+  void send(ThreadBlockId peer, std::same_as<Range> auto range, int lag = 0) {
+    add(sends, peer, range).lag = lag;
+  }
   void receive(ThreadBlockId peer, Ranges ranges, bool reduce = false) {
     receives.push_back({peer, std::move(ranges), reduce});
+  }
+  void receive(ThreadBlockId peer, std::same_as<Range> auto range, bool reduce = false) {
+    add(receives, peer, range).reduce = reduce;
   }
   void clear() {
     copies.clear();
     sends.clear();
     receives.clear();
+  }
+
+ private:
+  static Exchange& add(std::vector<Exchange>& messages, ThreadBlockId peer, Range range) {
+    Exchange& message = messages.emplace_back();
+    message.peer = peer;
+    message.ranges.emplace_back() = range;
+    return message;
   }
 };
 
