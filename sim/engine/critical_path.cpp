@@ -4,9 +4,13 @@
 #include <memory>
 #include <new>
 
+#include "base/containers/small_blocks.hpp"
+
 namespace fabricast {
 
-void CriticalPath::Totals::destroy(Totals* totals) { ::operator delete(totals); }
+void CriticalPath::Totals::destroy(Totals* totals) {
+  free_small(totals, sizeof(Totals) + totals->categories * sizeof(Duration));
+}
 
 Duration CriticalPath::total(TimeCategory category) const {
   return totals_ != nullptr && category < totals_->categories ? totals_->amounts()[category]
@@ -16,7 +20,7 @@ Duration CriticalPath::total(TimeCategory category) const {
 void CriticalPath::own_totals(TimeCategory categories) {
   const TimeCategory known = totals_ == nullptr ? 0 : totals_->categories;
   const TimeCategory size = std::max(known, categories);
-  auto* own = new (::operator new(sizeof(Totals) + size * sizeof(Duration))) Totals{0, size};
+  auto* own = new (allocate_small(sizeof(Totals) + size * sizeof(Duration))) Totals{0, size};
   if (totals_ != nullptr) std::uninitialized_copy_n(totals_->amounts(), known, own->amounts());
   std::uninitialized_fill_n(own->amounts() + known, size - known, Duration(0));
   totals_ = own;

@@ -36,6 +36,8 @@ class CriticalPath {
   [[nodiscard]] Duration total(TimeCategory category) const;
   /// Whether one is an unchanged copy of the other.
   [[nodiscard]] bool is(const CriticalPath& other) const { return totals_ == other.totals_; }
+  /// Starts to load its totals into the cache.
+  void prefetch() const { __builtin_prefetch(totals_.get()); }
 
   void add(const Segment& segment) {
     if (segment.amount == Duration(0)) return;

@@ -33,7 +33,15 @@ Actor::Actor(Engine& engine, std::string name, std::function<void(Actor&)> body)
 
 void Actor::suspend(const std::function<std::string()>& reason) {
   reason_ = &reason;
+  awaits_wake_ = true;
   block();
+}
+
+void Actor::suspend_until(const std::function<bool()>& ready,
+                          const std::function<std::string()>& reason) {
+  if (ready()) return;
+  ready_ = &ready;
+  suspend(reason);
 }
 
 void Actor::sleep(Duration duration, TimeCategory category) {
@@ -43,8 +51,7 @@ void Actor::sleep(Duration duration, TimeCategory category) {
 }
 
 void Actor::wake() {
-  if (reason_ == nullptr) return;
-  reason_ = nullptr;
+  if (!std::exchange(awaits_wake_, false)) return;
   engine_.at(engine_.now(), [this] { unblock(); });
 }
 
@@ -55,7 +62,7 @@ void Actor::live() {
   } catch (...) {
     if (!engine_.failure_) engine_.failure_ = std::current_exception();
   }
-  reason_ = nullptr;
+  awaits_wake_ = false;
   finished_ = true;
   --engine_.unfinished_actors_;
 }
@@ -70,28 +77,38 @@ void Actor::block() {
 }
 
 void Actor::unblock() {
-  blocked_ = false;
   critical_path_ = engine_.critical_path();
-  thread_.unblock();
+  engine_.unblocked_.push_back(this);
+}
+
+/// Hands it to SimGrid to run, and returns true, unless what it waits for is still not ready.
+bool Actor::resume() {
+  if (ready_ != nullptr && !engine_.failure_ && !(*ready_)()) {
+    awaits_wake_ = true;
+    return false;
+  }
+  ready_ = nullptr;
+  blocked_ = false;
+  if (std::exchange(started_, true)) {
+    thread_.unblock();
+  } else {
+    thread_.start([this] { live(); });
+  }
+  return true;
 }
 
 Engine::Engine() = default;
 Engine::~Engine() = default;
 
-void Engine::at(Time time, Callback callback, TimeCategory category) {
-  push(time, {std::move(callback), critical_path(), category});
-}
-
-void Engine::at(CriticalPath critical_path, Callback callback) {
-  const Time time = critical_path.end();
-  push(time, {std::move(callback), std::move(critical_path)});
-}
-
-void Engine::push(Time time, Event&& event) {
+void Engine::push(Time time, Callback&& callback, CriticalPath&& critical_path,
+                  TimeCategory category) {
   require_in_range(time);
   if (time < now()) throw std::logic_error("an event was scheduled in the past");
   ++events_scheduled_;
-  events_.push(time, std::move(event));
+  Event& event = events_.add(time);
+  event.callback = std::move(callback);
+  event.critical_path = std::move(critical_path);
+  event.category = category;
 }
 
 Actor& Engine::spawn(std::string name, std::function<void(Actor&)> body) {
@@ -102,10 +119,7 @@ Actor& Engine::spawn(std::string name, std::function<void(Actor&)> body) {
   Actor* actor = actors_.emplace_back(new Actor(*this, std::move(name), std::move(body))).get();
   ++unfinished_actors_;
   // SimGrid hears of the actor only inside `run`, so an engine that never runs leaves no trace.
-  at(now(), [this, actor] {
-    actor->critical_path_ = critical_path();
-    actor->thread_.start([actor] { actor->live(); });
-  });
+  at(now(), [actor] { actor->unblock(); });
   return *actor;
 }
 
@@ -123,7 +137,12 @@ std::optional<Duration> Engine::plan_turn() noexcept {
   fluid_model_step_.reset();
   if (!failure_) {
     try {
-      if (const auto next = next_instant()) return *next - now();
+      // Instants in which SimGrid has nothing to do need no turn of its loop.
+      while (const auto next = next_instant()) {
+        if (fluid_model_ != nullptr && fluid_model_->runs_in_simgrid()) return *next - now();
+        run_instant(*next);
+        if (resume_actors()) return Duration();
+      }
       if (unfinished_actors_ > 0) throw SimulationError(describe_stall());
     } catch (...) {
       failure_ = std::current_exception();
@@ -150,27 +169,38 @@ std::optional<Time> Engine::next_instant() {
 void Engine::take_turn(Duration elapsed) noexcept {
   if (failure_) return;
   try {
-    events_.advance_to(now() + elapsed);
-    if (fluid_model_step_ == now()) fluid_model_->step();
-    while (events_.has_due()) {
-      Event event = events_.pop_due();
-      critical_path_ = std::move(event.critical_path);
-      category_ = event.category;
-      event.callback();
-      if (++events_run_ % events_between_ticks == 0 && tick_) tick_();
-    }
+    run_instant(now() + elapsed);
+    resume_actors();
   } catch (...) {
     failure_ = std::current_exception();
   }
+}
+
+void Engine::run_instant(Time time) {
+  events_.advance_to(time);
+  if (std::exchange(fluid_model_step_, std::nullopt) == now()) fluid_model_->step();
+  while (events_.has_due()) {
+    Event event = events_.pop_due();
+    critical_path_ = std::move(event.critical_path);
+    category_ = event.category;
+    event.callback();
+    if (++events_run_ % events_between_ticks == 0 && tick_) tick_();
+  }
+}
+
+/// Returns whether any actor will run.
+bool Engine::resume_actors() {
+  bool any = false;
+  for (Actor* actor : unblocked_) any |= actor->resume();
+  unblocked_.clear();
+  return any;
 }
 
 /// Returns whether any actor had to be resumed for it.
 bool Engine::unwind_actors() {
   bool any = false;
   for (const auto& actor : actors_) {
-    if (!actor->blocked_) continue;
-    actor->unblock();
-    any = true;
+    if (actor->blocked_) any = actor->resume();
   }
   return any;
 }
@@ -180,7 +210,7 @@ std::string Engine::describe_stall() const {
   std::string text = fmt::format("deadlock at {}", spec::to_text(now().since_start()));
   int named = 0;
   for (const auto& actor : actors_) {
-    if (actor->reason_ == nullptr) continue;
+    if (!actor->awaits_wake_) continue;
     text += fmt::format("{} {} {}", named == 0 ? ':' : ';', actor->name_, (*actor->reason_)());
     if (++named == max_named) break;
   }

@@ -23,6 +23,10 @@ class Actor {
   /// Blocks until `wake`. If the simulation stalls first, `reason` completes the sentence that
   /// starts with the actor's name: "waits to receive tag 7 from rank 2".
   void suspend(const std::function<std::string()>& reason);
+  /// Blocks until `ready`, which is asked now and after each `wake`. Asking needs no switch to this
+  /// actor's stack, so it costs far less than a loop around `suspend`.
+  void suspend_until(const std::function<bool()>& ready,
+                     const std::function<std::string()>& reason);
   void sleep(Duration duration, TimeCategory category = categories::idle);
 
   /// For events and other actors: resumes it at this instant. Does nothing unless it is suspended.
@@ -36,13 +40,18 @@ class Actor {
   void live();
   void block();
   void unblock();
+  bool resume();
 
   Engine& engine_;
   std::string name_;
   std::function<void(Actor&)> body_;
   SimgridThread thread_;
-  CriticalPath critical_path_;                            ///< Of what last resumed it.
-  const std::function<std::string()>* reason_ = nullptr;  ///< Set while it waits for `wake`.
+  CriticalPath critical_path_;  // This is the path of whatever last resumed it.
+  // These two are set while it is suspended, the second only by `suspend_until`.
+  const std::function<std::string()>* reason_ = nullptr;
+  const std::function<bool()>* ready_ = nullptr;
+  bool awaits_wake_ = false;
+  bool started_ = false;
   bool blocked_ = false;
   bool finished_ = false;
 };
@@ -58,6 +67,8 @@ class FluidModel {
   virtual std::optional<Time> settle() = 0;
   /// Runs at that time, before its events.
   virtual void step() = 0;
+  /// Whether SimGrid's own models move it, so that SimGrid has to see every instant.
+  [[nodiscard]] virtual bool runs_in_simgrid() const { return false; }
 };
 
 /// The clock, the event queue and the actors of one simulation, run by SimGrid's loop. Events of
@@ -75,14 +86,21 @@ class Engine : private SimgridLoopClient {
 
   [[nodiscard]] Time now() const { return events_.now(); }
   /// Throws a SimulationError for a time beyond the clock's range, about 46 days.
-  void at(Time time, Callback callback, TimeCategory category = categories::software);
+  void at(Time time, Callback callback, TimeCategory category = categories::software) {
+    push(time, std::move(callback), CriticalPath(critical_path()), category);
+  }
   void after(Duration delay, Callback callback, TimeCategory category = categories::software) {
     at(now() + delay, std::move(callback), category);
   }
   /// At the end of a critical path that already accounts for the wait.
-  void at(CriticalPath critical_path, Callback callback);
+  void at(CriticalPath critical_path, Callback callback) {
+    const Time time = critical_path.end();
+    push(time, std::move(callback), std::move(critical_path), categories::software);
+  }
   /// At this instant, for a callback that adopts a critical path of its own.
-  void at_once(Callback callback) { push(now(), {std::move(callback), critical_path_}); }
+  void at_once(Callback callback) {
+    push(now(), std::move(callback), CriticalPath(critical_path_), categories::software);
+  }
   [[nodiscard]] std::uint64_t events_scheduled() const { return events_scheduled_; }
   /// An event that does not keep the run going: it is dropped if all else is over before then.
   void in_background(Time time, Callback callback) {
@@ -119,8 +137,10 @@ class Engine : private SimgridLoopClient {
 
   std::optional<Duration> plan_turn() noexcept override;
   void take_turn(Duration elapsed) noexcept override;
-  void push(Time time, Event&& event);
+  void push(Time time, Callback&& callback, CriticalPath&& critical_path, TimeCategory category);
   std::optional<Time> next_instant();
+  void run_instant(Time time);
+  bool resume_actors();
   bool unwind_actors();
   [[nodiscard]] std::string describe_stall() const;
 
@@ -131,6 +151,7 @@ class Engine : private SimgridLoopClient {
   TimeCategory category_ =
       categories::software;  ///< For the time since the end of `critical_path_`.
   std::vector<std::unique_ptr<Actor>> actors_;
+  std::vector<Actor*> unblocked_;  // These may run once the events of this instant have.
   int unfinished_actors_ = 0;
   FluidModel* fluid_model_ = nullptr;
   std::optional<Time> fluid_model_step_;

@@ -4,9 +4,12 @@
 
 namespace fabricast {
 
-void EventQueue::push(Time time, Event&& event) {
-  const Slot slot = store(std::move(event));
-  if (time == now_) return make_due(slot, slot);
+Event& EventQueue::add(Time time) {
+  const Slot slot = acquire_slot();
+  if (time == now_) {
+    make_due(slot, slot);
+    return events_[slot].event;
+  }
 
   constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
   const auto hash = static_cast<std::uint64_t>(time.since_start().count()) * golden_ratio;
@@ -18,6 +21,7 @@ void EventQueue::push(Time time, Event&& event) {
     chains_.push(chain);
   }
   events_[chain.first].last = slot;
+  return events_[slot].event;
 }
 
 Event EventQueue::pop_due() {
@@ -25,7 +29,14 @@ Event EventQueue::pop_due() {
   Entry& entry = events_[slot];
   first_due_ = std::exchange(entry.next, first_unused_);
   first_unused_ = slot;
-  return std::exchange(entry.event, {});
+  if (has_due()) {
+    // An event was written long before it runs, and has left the cache since.
+    const Entry& next = events_[first_due_];
+    next.event.callback.prefetch();
+    next.event.critical_path.prefetch();
+    if (next.next != none) __builtin_prefetch(&events_[next.next]);
+  }
+  return std::move(entry.event);
 }
 
 std::optional<Time> EventQueue::next_time() const {
@@ -41,14 +52,13 @@ void EventQueue::advance_to(Time time) {
   }
 }
 
-EventQueue::Slot EventQueue::store(Event&& event) {
+EventQueue::Slot EventQueue::acquire_slot() {
   if (first_unused_ == none) {
-    events_.push_back({std::move(event)});
+    events_.emplace_back();
     return static_cast<Slot>(events_.size() - 1);
   }
   const Slot slot = first_unused_;
   first_unused_ = std::exchange(events_[slot].next, none);
-  events_[slot].event = std::move(event);
   return slot;
 }
 

@@ -7,13 +7,13 @@
 #include <queue>
 #include <vector>
 
+#include "base/containers/closure.hpp"
 #include "base/units.hpp"
 #include "sim/engine/critical_path.hpp"
 
 namespace fabricast {
 
-/// Captures of up to 16 bytes need no allocation.
-using Callback = std::function<void()>;
+using Callback = Closure<>;
 
 struct Event {
   Callback callback;
@@ -27,8 +27,8 @@ struct Event {
 class EventQueue {
  public:
   [[nodiscard]] Time now() const { return now_; }
-  /// `time` is now or later.
-  void push(Time time, Event&& event);
+  /// Adds an empty event, which the caller fills in at once. `time` is now or later.
+  Event& add(Time time);
 
   [[nodiscard]] bool has_due() const { return first_due_ != none; }
   Event pop_due();
@@ -42,7 +42,7 @@ class EventQueue {
   using Slot = std::uint32_t;
   static constexpr Slot none = UINT32_MAX;
 
-  struct Entry {
+  struct alignas(64) Entry {
     Event event;
     Slot next = none;
     Slot last = none;  ///< Of the chain that this event begins.
@@ -57,7 +57,7 @@ class EventQueue {
     }
   };
 
-  Slot store(Event&& event);
+  Slot acquire_slot();
   void make_due(Slot first, Slot last);
 
   Time now_;

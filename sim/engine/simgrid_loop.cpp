@@ -14,13 +14,7 @@
 #include <string>
 #include <vector>
 
-#if defined(__SANITIZE_ADDRESS__)
-#define FABRICAST_ADDRESS_SANITIZER
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define FABRICAST_ADDRESS_SANITIZER
-#endif
-#endif
+#include "base/sanitizer.hpp"
 
 namespace fabricast {
 namespace {

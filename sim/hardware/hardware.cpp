@@ -118,11 +118,9 @@ std::uint64_t Hardware::carry(std::uint64_t operand) {
 
 void Hardware::move(const Path& path, const Buffer& from, const Buffer& to, const Traffic& traffic,
                     Callback sent, Callback done) {
-  network_->send(path, from.size, traffic, std::move(sent),
-                 [to, payload = carry(from), done = std::move(done)] {
-                   to.write(payload);
-                   done();
-                 });
+  if (Payload payload = carry(from))
+    done = both([to, payload = std::move(payload)] { to.write(payload); }, std::move(done));
+  network_->send(path, from.size, traffic, std::move(sent), std::move(done));
 }
 
 }  // namespace fabricast

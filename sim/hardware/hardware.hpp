@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "sim/hardware/drive_queues.hpp"
 #include "sim/hardware/faults.hpp"
@@ -58,7 +59,10 @@ class Hardware {
   /// Sends a buffer along a path, and writes its bytes into the other when they arrive.
   void move(const Path& path, const Buffer& from, const Buffer& to, const Traffic& traffic,
             Callback sent, Callback done);
-  Nic& nic(DeviceId port) { return nics_.try_emplace(port, *this, port).first->second; }
+  Nic& nic(DeviceId port) {
+    if (!nics_[port]) nics_[port] = std::make_unique<Nic>(*this, port);
+    return *nics_[port];
+  }
   DriveQueues& drive(DeviceId nvme) {
     return drives_.try_emplace(nvme, machine_.model(nvme).drive).first->second;
   }
@@ -87,7 +91,7 @@ class Hardware {
   Faults faults_{engine_, machine_, routes_, *network_};
   Route route_;  // Of the path being built.
   std::unordered_map<DeviceId, Gpu> gpus_;
-  std::unordered_map<DeviceId, Nic> nics_;
+  std::vector<std::unique_ptr<Nic>> nics_{machine_.devices().size()};  // Each is under its port.
   std::unordered_map<DeviceId, DriveQueues> drives_;
   int streams_ = 0;
   std::int64_t until_corruption_ = -1;

@@ -1,19 +1,18 @@
 #pragma once
 
-#include <functional>
-#include <list>
 #include <memory>
 
+#include "base/containers/fifo.hpp"
 #include "sim/engine/engine.hpp"
 
 namespace fabricast {
 
-/// First come, first served, `width` jobs at a time: a host thread, a GPU stream, a GPU's copy
-/// engines, a queue pair.
+/// First come, first served, `width` jobs at a time: a GPU stream, a GPU's copy engines,
+/// a queue pair.
 class WorkQueue {
  public:
-  /// A job calls `release` once, from a later event, when it no longer needs its place.
-  using Job = std::function<void(Callback release)>;
+  /// A job calls its argument once, from a later event, when it no longer needs its place.
+  using Job = Closure<Callback>;
 
   explicit WorkQueue(int width = 1) : idle_(width) {}
   WorkQueue(const WorkQueue&) = delete;
@@ -21,7 +20,7 @@ class WorkQueue {
 
   void push(Job job) {
     if (idle_ == 0) {
-      waiting_.push_back(std::move(job));
+      waiting_.push(std::move(job));
       return;
     }
     --idle_;
@@ -31,14 +30,11 @@ class WorkQueue {
  private:
   void release() {
     ++idle_;
-    if (waiting_.empty()) return;
-    Job next = std::move(waiting_.front());
-    waiting_.pop_front();
-    push(std::move(next));
+    if (!waiting_.empty()) push(waiting_.pop());
   }
 
   int idle_;
-  std::list<Job> waiting_;  // Unlike a deque it is small when empty, and there may be millions.
+  Fifo<Job> waiting_;
 };
 
 /// A callback that runs `first` and then `second`.
@@ -51,6 +47,7 @@ inline Callback both(Callback first, Callback second) {
 
 /// A callback that runs `then` on the last of `count` calls.
 inline Callback after_all(std::int64_t count, Callback then) {
+  if (count == 1) return then;
   return [left = std::make_shared<std::int64_t>(count), then = std::move(then)] {
     if (--*left == 0) then();
   };

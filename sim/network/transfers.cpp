@@ -17,8 +17,8 @@ std::uint32_t Transfers::new_record(const UnloadedTime& alone, TransferListener*
 
 Transfers::Ticket Transfers::open(const UnloadedTime& alone, Callback sent, Callback arrived) {
   const std::uint32_t index = new_record(alone, nullptr);
-  records_[index].sent.swap(sent);
-  records_[index].arrived.swap(arrived);
+  records_[index].sent = std::move(sent);
+  records_[index].arrived = std::move(arrived);
   return transfers_.put({.record = index});
 }
 
@@ -46,6 +46,9 @@ bool Transfers::join(Batch& batch, Ticket ticket) {
 }
 
 void Transfers::drained(Ticket ticket) {
+  const Record& record = records_[transfers_[ticket].record];
+  record.critical_path.prefetch();
+  __builtin_prefetch(record.alone.flight.data());
   if (join(draining_, ticket)) return;
   engine_.at_once([this, first = ticket] {
     if (draining_.first == first) draining_.first = none;
@@ -76,12 +79,13 @@ void Transfers::account_for(const Transfer& transfer) {
   if (ending_.record == transfer.record && ending_.held_at == transfer.held_at &&
       ending_.drained.end() == engine_.now())
     return;
-  const Record& record = records_[transfer.record];
+  Record& record = records_[transfer.record];
   const UnloadedTime& alone = record.alone;
   arriving_.first = none;
   ending_.record = transfer.record;
   ending_.held_at = transfer.held_at;
-  ending_.drained = record.critical_path;
+  // A path that has one owner grows in place.
+  ending_.drained = record.transfers == 1 ? std::move(record.critical_path) : record.critical_path;
   add_drain(ending_.drained, alone, transfer.held_at);
   ending_.arrived = ending_.drained.with(alone.flight);
   if (alone.detour > Duration(0) && alone.narrowest != no_resource_class)

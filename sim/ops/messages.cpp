@@ -5,10 +5,6 @@
 namespace fabricast::ops {
 namespace {
 
-struct TimedMessage : Message {
-  Time start;
-};
-
 /// No communicator's own messages have this context.
 constexpr std::int64_t transport_context = -1;
 
@@ -33,14 +29,11 @@ void Messages::send(const Envelope& envelope, RankId target, Bytes size, Callbac
   if (mailboxes_.empty())
     return job_.point_to_point().send(envelope, target, buffer_of(envelope.source, size),
                                       std::move(done));
-  const auto message = std::make_shared<TimedMessage>(
-      TimedMessage{{.envelope = envelope,
-                    .target = target,
-                    .buffer = {no_device, size},
-                    .sequence = mailboxes_[target].next_sequence(envelope.source)},
-                   engine_.now()});
-  transmit(envelope.source, target, size, std::move(done), [this, message] {
-    mailboxes_[message->target].arrive(message, [this](const Match& match) { deliver(match); });
+  TimedMessage& message = in_flight_.acquire();
+  message = {{envelope, target, {no_device, size}}, engine_.now()};
+  mailboxes_[target].announce(message);
+  transmit(envelope.source, target, size, std::move(done), [this, &message] {
+    mailboxes_[message.target].arrive(message, [this](const Match& match) { deliver(match); });
   });
 }
 
@@ -83,7 +76,10 @@ void Messages::receive(RankId rank, const Envelope& wanted, Bytes size, Received
 }
 
 void Messages::deliver(const Match& match) {
-  engine_.after({}, [match] { match.receive.done(*match.message); });
+  engine_.after({}, [this, match] {
+    match.receive.done(*match.message);
+    in_flight_.release(static_cast<TimedMessage&>(*match.message));
+  });
 }
 
 }  // namespace fabricast::ops

@@ -26,6 +26,10 @@ class Messages {
   void receive(RankId rank, const Envelope& wanted, Bytes size, Received done);
 
  private:
+  struct TimedMessage : Message {
+    Time start;
+  };
+
   [[nodiscard]] Buffer buffer_of(RankId rank, Bytes size) const;
   [[nodiscard]] P2pSend nccl_send(RankId source, RankId target, Bytes size) const;
   void transmit(RankId source, RankId target, Bytes size, Callback sent, Callback arrived);
@@ -35,6 +39,7 @@ class Messages {
   Engine& engine_;
   std::optional<P2p> nccl_;
   std::vector<Mailbox> mailboxes_;  // There are none unless sends are buffered.
+  StablePool<TimedMessage> in_flight_;
 };
 
 }  // namespace fabricast::ops

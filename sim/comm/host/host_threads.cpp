@@ -14,11 +14,27 @@ bool HostThreads::is_ideal(RankId rank) const {
 }
 
 void HostThreads::spend(RankId rank, Duration cost, Callback then, TimeCategory category) {
-  if (is_ideal(rank)) cost = {};
-  threads_[rank].push([this, rank, cost, category, then = std::move(then)](Callback release) {
-    hardware_.engine().after(hardware_.faults().stretch(binding(rank).host, cost),
-                             both(std::move(release), then), category);
-  });
+  push(rank, {std::move(then), is_ideal(rank) ? Duration(0) : cost, category});
+}
+
+void HostThreads::push(RankId rank, Task task) {
+  const bool is_idle = threads_[rank].empty();
+  threads_[rank].push(std::move(task));
+  if (is_idle) start(rank);
+}
+
+void HostThreads::start(RankId rank) {
+  const Task& task = threads_[rank].front();
+  if (task.is_copy) return task.then();
+  hardware_.engine().after(
+      hardware_.faults().stretch(binding(rank).host, task.cost), [this, rank] { finish(rank)(); },
+      task.category);
+}
+
+Callback HostThreads::finish(RankId rank) {
+  Callback then = threads_[rank].pop().then;
+  if (!threads_[rank].empty()) start(rank);
+  return then;
 }
 
 DeviceId HostThreads::copier(const Buffer& from, const Buffer& to) const {
@@ -27,13 +43,11 @@ DeviceId HostThreads::copier(const Buffer& from, const Buffer& to) const {
 
 void HostThreads::copy_blocking(RankId rank, const Buffer& from, const Buffer& to, Callback then) {
   const GpuModel& gpu = hardware_.machine().model(copier(from, to)).gpu;
-  threads_[rank].push([this, from, to, &gpu, then = std::move(then)](Callback release) {
-    const Callback copied = [this, &gpu, done = both(std::move(release), then)] {
-      hardware_.engine().after(gpu.sync_latency, done);
-    };
-    hardware_.engine().after(gpu.launch_cost,
-                             [this, from, to, copied] { hardware_.copy(from, to, 1, copied); });
-  });
+  const Callback seen = both([this, rank] { finish(rank); }, std::move(then));
+  const Callback copied = [this, &gpu, seen] { hardware_.engine().after(gpu.sync_latency, seen); };
+  const Callback copy = [this, from, to, copied] { hardware_.copy(from, to, 1, copied); };
+  push(rank, {.then = [this, &gpu, copy] { hardware_.engine().after(gpu.launch_cost, copy); },
+              .is_copy = true});
 }
 
 void HostThreads::copy_in_stream(RankId rank, const Buffer& from, const Buffer& to,

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <span>
 #include <vector>
 
+#include "base/containers/fifo.hpp"
 #include "sim/comm/host/rank_binding.hpp"
 #include "sim/hardware/hardware.hpp"
 
@@ -32,12 +32,24 @@ class HostThreads {
                       Callback then);
 
  private:
+  /// What a thread does for a known time, or a blocking copy.
+  struct Task {
+    Callback then;
+    Duration cost;
+    TimeCategory category = categories::software;
+    bool is_copy = false;  ///< For a copy `then` is its start, which leads to `finish`.
+  };
+
+  void push(RankId rank, Task task);
+  void start(RankId rank);
+  /// Ends the thread's task, starts its next one, and returns the callback of the ended one.
+  Callback finish(RankId rank);
   /// The device that makes a copy. If it is no GPU, its GPU figures are all zero.
   [[nodiscard]] DeviceId copier(const Buffer& from, const Buffer& to) const;
 
   Hardware& hardware_;
   std::vector<RankBinding> bindings_;
-  std::deque<WorkQueue> threads_;
+  std::vector<Fifo<Task>> threads_;  // The first task of each is running.
   int first_copy_stream_ = hardware_.new_stream(static_cast<int>(bindings_.size()));
 };
 

@@ -1,54 +1,64 @@
 #include "sim/comm/mpi/mailbox.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace fabricast {
 
-void Mailbox::arrive(std::shared_ptr<Message> message, const OnMatch& on_match) {
-  const RankId source = message->envelope.source;
-  const std::int64_t sequence = message->sequence;
-  early_.emplace(std::pair(source, sequence), std::move(message));
-  Sender& sender = senders_[source];
-  while (auto next = early_.extract({source, sender.matched})) {
-    ++sender.matched;
-    match(std::move(next.mapped()), on_match);
+void Mailbox::announce(Message& message) {
+  Message*& latest = latest_[message.envelope.source];
+  message.is_next = latest == nullptr;
+  if (latest != nullptr) latest->follower = &message;
+  latest = &message;
+  message.latest_of_source = &latest;
+}
+
+void Mailbox::arrive(Message& message, const OnMatch& on_match) {
+  message.has_arrived = true;
+  for (Message* next = &message; next != nullptr && next->is_next && next->has_arrived;) {
+    Message& due = *std::exchange(next, next->follower);
+    if (next == nullptr) {
+      *due.latest_of_source = nullptr;
+    } else {
+      next->is_next = true;
+    }
+    match(due, on_match);
   }
 }
 
-void Mailbox::match(std::shared_ptr<Message> message, const OnMatch& on_match) {
-  int passed_over = 0;
-  for (auto receive = posted_.begin(); receive != posted_.end(); ++receive, ++passed_over) {
-    if (!receive->wanted.accepts(message->envelope)) continue;
-    Match found{std::move(message), std::move(*receive), true, passed_over};
-    posted_.erase(receive);
-    on_match(std::move(found));
-    return;
+void Mailbox::match(Message& message, const OnMatch& on_match) {
+  const auto found = std::ranges::find_if(
+      posted_, [&](const Receive& receive) { return receive.wanted.accepts(message.envelope); });
+  if (found != posted_.end()) {
+    const auto passed_over = static_cast<int>(found - posted_.begin());
+    return on_match({&message, posted_.take(found), true, passed_over});
   }
-  unexpected_.push_back(std::move(message));
+  unexpected_.push({message.envelope, &message});
   for (Receive& waiting : std::exchange(probes_, {})) probe(std::move(waiting));
 }
 
 void Mailbox::probe(Receive probe) {
-  for (const auto& message : unexpected_)
-    if (probe.wanted.accepts(message->envelope)) return probe.done(*message);
-  probes_.push_back(std::move(probe));
+  for (const auto& [envelope, message] : unexpected_)
+    if (probe.wanted.accepts(envelope)) return probe.done(*message);
+  probes_.push(std::move(probe));
 }
 
 bool Mailbox::cancel(const void* owner) {
-  const auto owned = [owner](const Receive& receive) { return receive.owner == owner; };
-  return posted_.remove_if(owned) + probes_.remove_if(owned) > 0;
+  for (Fifo<Receive>* queue : {&posted_, &probes_}) {
+    const auto owned = std::ranges::find(*queue, owner, &Receive::owner);
+    if (owned == queue->end()) continue;
+    queue->take(owned);
+    return true;
+  }
+  return false;
 }
 
 void Mailbox::post(Receive receive, const OnMatch& on_match) {
-  int passed_over = 0;
-  for (auto message = unexpected_.begin(); message != unexpected_.end(); ++message, ++passed_over) {
-    if (!receive.wanted.accepts((*message)->envelope)) continue;
-    Match found{std::move(*message), std::move(receive), false, passed_over};
-    unexpected_.erase(message);
-    on_match(std::move(found));
-    return;
-  }
-  posted_.push_back(std::move(receive));
+  const auto found = std::ranges::find_if(
+      unexpected_, [&](const Unexpected& each) { return receive.wanted.accepts(each.envelope); });
+  if (found == unexpected_.end()) return posted_.push(std::move(receive));
+  const auto passed_over = static_cast<int>(found - unexpected_.begin());
+  on_match({unexpected_.take(found).message, std::move(receive), false, passed_over});
 }
 
 }  // namespace fabricast

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <list>
-#include <map>
-#include <memory>
+#include <unordered_map>
 
+#include "base/containers/fifo.hpp"
 #include "sim/comm/host/rank_binding.hpp"
 #include "sim/engine/engine.hpp"
 #include "sim/hardware/memory.hpp"
@@ -27,41 +25,42 @@ struct Envelope {
   }
 };
 
+/// What a mailbox knows of a message. Its sender keeps it until it has been received.
 struct Message {
   Envelope envelope;
   RankId target = 0;
-  Buffer buffer;  ///< The sender's.
-  Callback sent;
-  bool eager = false;
-  Payload bounce;             ///< An eager message's bytes, in the receiver's host memory.
-  std::int64_t sequence = 0;  ///< Among the messages from its source to its target.
-  Callback acknowledged;      ///< Of a synchronous eager send, once its sender knows of the match.
+  Buffer buffer;  ///< It is the sender's.
+
+  // The mailbox uses these to match the messages of one source in the order of their sending.
+  bool has_arrived = false;
+  bool is_next = false;
+  Message* follower = nullptr;
+  Message** latest_of_source = nullptr;
 };
 
 struct Receive {
   Envelope wanted;
   Buffer buffer;
-  std::function<void(const Message&)> done;
+  Closure<const Message&> done;
   const void* owner = nullptr;  ///< Names it to `cancel`.
 };
 
 struct Match {
-  std::shared_ptr<Message> message;
+  Message* message = nullptr;
   Receive receive;
-  bool expected = false;   ///< The receive was posted before the message came.
-  int passed_over = 0;     ///< Queue entries that the search looked at in vain.
-  bool offloaded = false;  ///< The NIC found it, not the host.
+  bool expected = false;  ///< The receive was posted before the message came.
+  int passed_over = 0;    ///< Queue entries that the search looked at in vain.
 };
 
 /// One rank's posted receives and unexpected messages, under MPI's ordering rules.
 class Mailbox {
  public:
-  using OnMatch = std::function<void(Match)>;
+  using OnMatch = Closure<Match&&>;
 
-  /// Numbers a message as its sender issues it.
-  std::int64_t next_sequence(RankId source) { return senders_[source].issued++; }
-  /// Messages may arrive in any order; they match in the order of their numbers.
-  void arrive(std::shared_ptr<Message> message, const OnMatch& on_match);
+  /// Notes a message as its sender issues it.
+  void announce(Message& message);
+  /// Messages may arrive in any order. Those of one source match in the order of `announce`.
+  void arrive(Message& message, const OnMatch& on_match);
   void post(Receive receive, const OnMatch& on_match);
   /// Shows it the first message that it accepts and that no receive has taken, once there is one.
   void probe(Receive probe);
@@ -69,18 +68,19 @@ class Mailbox {
   bool cancel(const void* owner);
 
  private:
-  struct Sender {
-    std::int64_t issued = 0;
-    std::int64_t matched = 0;
+  /// It repeats the envelope, so that a search reads only the queue.
+  struct Unexpected {
+    Envelope envelope;
+    Message* message = nullptr;
   };
 
-  void match(std::shared_ptr<Message> message, const OnMatch& on_match);
+  void match(Message& message, const OnMatch& on_match);
 
-  std::map<RankId, Sender> senders_;
-  std::map<std::pair<RankId, std::int64_t>, std::shared_ptr<Message>> early_;
-  std::list<Receive> posted_;
-  std::list<Receive> probes_;
-  std::list<std::shared_ptr<Message>> unexpected_;
+  // The last message of each source, or null once that has had its turn to match.
+  std::unordered_map<RankId, Message*> latest_;
+  Fifo<Receive> posted_;
+  Fifo<Receive> probes_;
+  Fifo<Unexpected> unexpected_;
 };
 
 }  // namespace fabricast

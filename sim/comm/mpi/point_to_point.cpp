@@ -35,10 +35,9 @@ bool PointToPoint::nic_matches(RankId rank, RankId peer) {
          rdma_.nic(rdma_.connect(rank, peer)).matches_tags;
 }
 
-int PointToPoint::rails_for(const Match& match) {
-  const Message& message = *match.message;
+int PointToPoint::rails_for(const InFlight& message) {
   const RankId source = message.envelope.source;
-  if (on_gpu(message.buffer) || on_gpu(match.receive.buffer) ||
+  if (on_gpu(message.buffer) || on_gpu(message.destination) ||
       message.buffer.size < model_.rail_threshold || nic_matches(message.target, source))
     return 1;
   return std::min({model_.rails, rdma_.rails_of(message.target), rdma_.rails_of(source)});
@@ -59,14 +58,18 @@ void PointToPoint::send(const Envelope& envelope, RankId target, const Buffer& b
   const bool peer_to_peer = on_gpu(buffer) && same_node(source, target) && source != target;
   const bool eager =
       threads_.is_ideal(source) || (buffer.size <= model_.eager_limit && !peer_to_peer);
-  const auto message =
-      std::make_shared<Message>(Message{envelope, target, buffer, std::move(sent), eager, nullptr,
-                                        mailboxes_[target].next_sequence(source)});
+  InFlight& message = in_flight_.acquire();
+  message.envelope = envelope;
+  message.target = target;
+  message.buffer = buffer;
+  message.eager = eager;
+  message.sent = std::move(sent);
+  mailboxes_[target].announce(message);
   if (eager) {
-    if (synchronous) message->acknowledged = std::exchange(message->sent, [] {});
+    if (synchronous) message.acknowledged = std::exchange(message.sent, [] {});
     send_eager(message);
   } else {
-    notify(source, target, [this, message] { arrive(message); });
+    notify(source, target, arrival(message));
   }
 }
 
@@ -75,56 +78,64 @@ void PointToPoint::receive(RankId rank, Receive receive) {
   // The NIC learns of a receive from a work request. The host keeps those with no named source.
   if (source != any_source && nic_matches(rank, source))
     threads_.spend(rank, rdma_.bare_post_cost(rdma_.connect(rank, source)), [] {});
-  mailboxes_[rank].post(std::move(receive), [this](Match found) { matched(std::move(found)); });
+  mailboxes_[rank].post(std::move(receive), [this](Match&& match) { matched(std::move(match)); });
 }
 
-void PointToPoint::arrive(const MessagePointer& message) {
-  mailboxes_[message->target].arrive(message, [this](Match found) { matched(std::move(found)); });
+Callback PointToPoint::arrival(InFlight& message) {
+  return [this, &message] {
+    mailboxes_[message.target].arrive(message,
+                                      [this](Match&& match) { matched(std::move(match)); });
+  };
 }
 
-void PointToPoint::send_eager(const MessagePointer& message) {
-  const RankId source = message->envelope.source;
-  const Buffer& buffer = message->buffer;
-  message->bounce = make_payload(buffer.size, buffer.space != nullptr);
-  const Buffer copy = host_buffer(source, buffer.size, message->bounce);
+Callback PointToPoint::completion(InFlight& message) {
+  return [this, &message] {
+    message.received(message);
+    in_flight_.release(message);
+  };
+}
+
+void PointToPoint::send_eager(InFlight& message) {
+  const RankId source = message.envelope.source;
+  const Buffer& buffer = message.buffer;
+  message.bounce = make_payload(buffer.size, buffer.space != nullptr);
+  const Buffer copy = host_buffer(source, buffer.size, message.bounce);
   Duration cost = model_.send_overhead;
-  if (!same_node(source, message->target)) {
-    const QueuePair pair = rdma_.connect(source, message->target);
+  if (!same_node(source, message.target)) {
+    const QueuePair pair = rdma_.connect(source, message.target);
     cost += rdma_.bare_post_cost(pair);
     const bool in_place = on_gpu(buffer)
                               ? gpudirect_
-                              : threads_.is_ideal(source) || nic_matches(source, message->target);
+                              : threads_.is_ideal(source) || nic_matches(source, message.target);
     if (in_place) {
       threads_.spend(source, cost,
-                     [this, message] { transmit_eager(message, message->buffer, message->sent); });
+                     [this, &message] { transmit_eager(message, message.buffer, message.sent); });
       return;
     }
     if (!rdma_.goes_inline(pair, copy)) cost += model_.bounce_overhead;
   }
   // The bytes are first copied to registered host memory, which frees the user's buffer.
   const Callback transmit =
-      both([this, message, copy] { transmit_eager(message, copy, {}); }, message->sent);
+      both([this, &message, copy] { transmit_eager(message, copy, {}); }, message.sent);
   if (on_gpu(buffer)) {
     threads_.copy_blocking(source, buffer, copy, [this, source, cost, transmit] {
       threads_.spend(source, cost, transmit);
     });
   } else {
     // Within a node this copy is the transfer.
-    copy.write(same_node(source, message->target) ? hardware_.carry(buffer) : buffer.read());
-    threads_.spend(source, cost + bounce_copy(source, *message), transmit);
+    copy.write(same_node(source, message.target) ? hardware_.carry(buffer) : buffer.read());
+    threads_.spend(source, cost + bounce_copy(source, message), transmit);
   }
 }
 
-void PointToPoint::transmit_eager(const MessagePointer& message, const Buffer& from,
-                                  Callback sent) {
-  const RankId source = message->envelope.source;
-  const RankId target = message->target;
-  const Callback arrived = [this, message] { arrive(message); };
+void PointToPoint::transmit_eager(InFlight& message, const Buffer& from, Callback sent) {
+  const RankId source = message.envelope.source;
+  const RankId target = message.target;
   if (same_node(source, target)) {
-    share_memory(source, target, from.size, arrived);
+    share_memory(source, target, from.size, arrival(message));
   } else {
-    rdma_.put(rdma_.connect(source, target), from, host_buffer(target, from.size, message->bounce),
-              std::move(sent), arrived);
+    rdma_.put(rdma_.connect(source, target), from, host_buffer(target, from.size, message.bounce),
+              std::move(sent), arrival(message));
   }
 }
 
@@ -146,47 +157,47 @@ void PointToPoint::share_memory(RankId from, RankId to, Bytes size, Callback arr
   hardware_.network().send(path, size, {.overhead = queue}, {}, std::move(arrived));
 }
 
-void PointToPoint::matched(Match found) {
-  const auto match = std::make_shared<Match>(std::move(found));
-  const Message& message = *match->message;
+void PointToPoint::matched(Match&& match) {
+  auto& message = static_cast<InFlight&>(*match.message);
+  Receive& receive = match.receive;
   const RankId source = message.envelope.source;
   const RankId target = message.target;
-  if (message.buffer.size > match->receive.buffer.size) {
-    throw SimulationError(
-        fmt::format("rank {} has room for {} bytes, but rank {} sent it {} with tag {}", target,
-                    match->receive.buffer.size.count(), source, message.buffer.size.count(),
-                    message.envelope.tag));
+  if (message.buffer.size > receive.buffer.size) {
+    throw SimulationError(fmt::format(
+        "rank {} has room for {} bytes, but rank {} sent it {} with tag {}", target,
+        receive.buffer.size.count(), source, message.buffer.size.count(), message.envelope.tag));
   }
-  match->receive.buffer.size = message.buffer.size;
-  match->offloaded =
-      match->expected && match->receive.wanted.source != any_source && nic_matches(target, source);
-  const Duration search = match->offloaded ? Duration(0) : model_.match_cost * match->passed_over;
-  const Callback done = [match] { match->receive.done(*match->message); };
+  message.destination = receive.buffer.slice(Bytes(0), message.buffer.size);
+  message.received = std::move(receive.done);
+  message.offloaded =
+      match.expected && receive.wanted.source != any_source && nic_matches(target, source);
+  const Duration search = message.offloaded ? Duration(0) : model_.match_cost * match.passed_over;
   if (message.eager) {
-    deliver_eager(match, search, done);
-    if (message.acknowledged) notify(target, source, message.acknowledged);
+    deliver_eager(message, search);
+    if (message.acknowledged) notify(target, source, std::move(message.acknowledged));
   } else {
-    rendezvous(match, search, done);
+    rendezvous(message, search);
   }
 }
 
-void PointToPoint::deliver_eager(const MatchPointer& match, Duration search, Callback done) {
-  const RankId rank = match->message->target;
-  const Buffer& to = match->receive.buffer;
+void PointToPoint::deliver_eager(InFlight& message, Duration search) {
+  const RankId rank = message.target;
+  const Buffer& to = message.destination;
+  Callback done = completion(message);
   const Duration cost = search + model_.receive_overhead;
-  const bool placed_by_nic = match->offloaded && (!on_gpu(to) || gpudirect_);
+  const bool placed_by_nic = message.offloaded && (!on_gpu(to) || gpudirect_);
   if (on_gpu(to) && !placed_by_nic && !(gpudirect_ && model_.gdrcopy)) {
-    threads_.spend(rank, cost, [this, rank, match, done = std::move(done)] {
-      const Buffer& buffer = match->receive.buffer;
-      const Buffer bounce = host_buffer(rank, buffer.size, match->message->bounce);
+    threads_.spend(rank, cost, [this, rank, &message, done = std::move(done)] {
+      const Buffer& buffer = message.destination;
+      const Buffer bounce = host_buffer(rank, buffer.size, message.bounce);
       if (model_.waits_for_upload) return threads_.copy_blocking(rank, bounce, buffer, done);
       // The GPU runs its later work after the copy, so the bytes count as there once it is queued.
-      buffer.write(match->message->bounce);
+      buffer.write(message.bounce);
       threads_.spend(rank, hardware_.machine().model(buffer.place).gpu.launch_cost, done);
     });
     return;
   }
-  to.write(match->message->bounce);
+  to.write(message.bounce);
   if (placed_by_nic) {
     threads_.spend(rank, cost, std::move(done));
   } else if (on_gpu(to)) {
@@ -194,40 +205,40 @@ void PointToPoint::deliver_eager(const MatchPointer& match, Duration search, Cal
     const Duration stores = to.size / hardware_.machine().model(to.place).gpu.mapped_bandwidth;
     threads_.spend(rank, cost + model_.gdrcopy_overhead + stores, std::move(done));
   } else {
-    threads_.spend(rank, cost + bounce_copy(rank, *match->message), std::move(done));
+    threads_.spend(rank, cost + bounce_copy(rank, message), std::move(done));
   }
 }
 
-void PointToPoint::rendezvous(const MatchPointer& match, Duration search, Callback done) {
-  const RankId source = match->message->envelope.source;
-  const RankId target = match->message->target;
-  const Callback fetched = [this, match, source, target, done = std::move(done)] {
-    threads_.spend(target, model_.receive_overhead, done);
-    if (match->offloaded) {
-      rdma_.notify(rdma_.connect(target, source), match->message->sent);
-    } else {
-      notify(target, source, match->message->sent);
-    }
-  };
-  if (match->offloaded) {
-    fetch(match, fetched);
-    return;
-  }
+void PointToPoint::rendezvous(InFlight& message, Duration search) {
+  if (message.offloaded) return fetch(message);
+  const RankId source = message.envelope.source;
+  const RankId target = message.target;
   Duration reply = search + model_.receive_overhead + model_.rendezvous_overhead;
   if (!same_node(source, target))
-    reply += rdma_.bare_post_cost(rdma_.connect(target, source)) * rails_for(*match);
-  threads_.spend(target, reply, [this, match, fetched] { fetch(match, fetched); });
+    reply += rdma_.bare_post_cost(rdma_.connect(target, source)) * rails_for(message);
+  threads_.spend(target, reply, [this, &message] { fetch(message); });
 }
 
-void PointToPoint::fetch(const MatchPointer& match, Callback done) {
-  const Message& message = *match->message;
-  const Buffer& to = match->receive.buffer;
+void PointToPoint::end_fetch(InFlight& message) {
+  const RankId source = message.envelope.source;
+  const RankId target = message.target;
+  threads_.spend(target, model_.receive_overhead, completion(message));
+  if (message.offloaded) {
+    rdma_.notify(rdma_.connect(target, source), std::move(message.sent));
+  } else {
+    notify(target, source, std::move(message.sent));
+  }
+}
+
+void PointToPoint::fetch(InFlight& message) {
+  Callback done = [this, &message] { end_fetch(message); };
+  const Buffer& to = message.destination;
   const bool by_gpu = on_gpu(message.buffer) || on_gpu(to);
   if (!same_node(message.envelope.source, message.target)) {
     if (by_gpu && !gpudirect_) {
-      fetch_staged(match, std::move(done));
+      fetch_staged(message, std::move(done));
     } else {
-      fetch_direct(match, std::move(done));
+      fetch_direct(message, std::move(done));
     }
   } else if (by_gpu) {
     threads_.copy_in_stream(message.target, message.buffer, to, model_.peer_copy_overhead,
@@ -237,11 +248,10 @@ void PointToPoint::fetch(const MatchPointer& match, Callback done) {
   }
 }
 
-void PointToPoint::fetch_direct(const MatchPointer& match, Callback done) {
-  const Message& message = *match->message;
+void PointToPoint::fetch_direct(const InFlight& message, Callback done) {
   const Buffer& from = message.buffer;
-  const Buffer& to = match->receive.buffer;
-  const int rails = rails_for(*match);
+  const Buffer& to = message.destination;
+  const int rails = rails_for(message);
   const Callback part_done = after_all(rails, std::move(done));
   for (int rail = 0; rail < rails; ++rail) {
     const Bytes start(from.size.count() * rail / rails);
@@ -251,18 +261,15 @@ void PointToPoint::fetch_direct(const MatchPointer& match, Callback done) {
   }
 }
 
-void PointToPoint::fetch_staged(const MatchPointer& match, Callback done) {
-  const Message& message = *match->message;
+void PointToPoint::fetch_staged(const InFlight& message, Callback done) {
   const Callback chunk_done =
       after_all(ceil_div(message.buffer.size, model_.staging_chunk), std::move(done));
   notify(message.target, message.envelope.source,
-         [this, match, chunk_done] { stage_chunk(match, Bytes(0), chunk_done); });
+         [this, &message, chunk_done] { stage_chunk(message, Bytes(0), chunk_done); });
 }
 
 /// Copies one chunk out of the GPU, and sends it on while the next is copied.
-void PointToPoint::stage_chunk(const MatchPointer& match, Bytes offset,
-                               const Callback& chunk_done) {
-  const Message& message = *match->message;
+void PointToPoint::stage_chunk(const InFlight& message, Bytes offset, const Callback& chunk_done) {
   if (offset >= message.buffer.size) return;
   const RankId source = message.envelope.source;
   const RankId target = message.target;
@@ -270,13 +277,13 @@ void PointToPoint::stage_chunk(const MatchPointer& match, Bytes offset,
   const Payload memory = make_payload(size, message.buffer.space != nullptr);
   const Buffer near = host_buffer(source, size, memory);
   const Buffer far = host_buffer(target, size, memory);
-  const Callback copy_in = [this, target, far, memory,
-                            to = match->receive.buffer.slice(offset, size), chunk_done] {
+  const Callback copy_in = [this, target, far, memory, to = message.destination.slice(offset, size),
+                            chunk_done] {
     threads_.copy_blocking(target, far, to, [memory, chunk_done] { chunk_done(); });
   };
-  threads_.copy_blocking(source, message.buffer.slice(offset, size), near, [=, this] {
+  threads_.copy_blocking(source, message.buffer.slice(offset, size), near, [=, this, &message] {
     rdma_.put(rdma_.connect(source, target), near, far, {}, copy_in);
-    stage_chunk(match, offset + size, chunk_done);
+    stage_chunk(message, offset + size, chunk_done);
   });
 }
 

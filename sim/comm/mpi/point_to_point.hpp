@@ -1,8 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
+#include "base/containers/pool.hpp"
 #include "models/libraries/library_model.hpp"
 #include "sim/comm/mpi/mailbox.hpp"
 #include "sim/comm/verbs/rdma.hpp"
@@ -13,7 +13,7 @@ namespace fabricast {
 ///
 /// A small message is eager: it goes at once to a bounce buffer of the receiver's host, which
 /// copies it out when it matches. A large one sends only its envelope; when that matches, the
-/// receiver fetches the bytes and tells the sender. The places of the two buffers pick the way.
+/// receiver fetches the bytes and tells the sender. The places of the two buffers decide how.
 class PointToPoint {
  public:
   PointToPoint(HostThreads& threads, Rdma& rdma, MpiModel model, bool gpudirect);
@@ -25,19 +25,31 @@ class PointToPoint {
   Mailbox& mailbox(RankId rank) { return mailboxes_[rank]; }
 
  private:
-  using MessagePointer = std::shared_ptr<Message>;
-  using MatchPointer = std::shared_ptr<Match>;
+  /// A message from its send to the end of its receive.
+  struct InFlight : Message {
+    bool eager = false;
+    bool offloaded = false;  ///< Whether the NIC matched it, and not the host.
+    Callback sent;
+    Buffer destination;  ///< This and `received` come from the receive that it matches.
+    Closure<const Message&> received;
+    Payload bounce;         ///< An eager message's bytes, in the receiver's host memory.
+    Callback acknowledged;  ///< It runs when a synchronous eager sender learns of the match.
+  };
 
-  void send_eager(const MessagePointer& message);
-  void transmit_eager(const MessagePointer& message, const Buffer& from, Callback sent);
-  void arrive(const MessagePointer& message);
-  void matched(Match found);
-  void deliver_eager(const MatchPointer& match, Duration search, Callback done);
-  void rendezvous(const MatchPointer& match, Duration search, Callback done);
-  void fetch(const MatchPointer& match, Callback done);
-  void fetch_direct(const MatchPointer& match, Callback done);
-  void fetch_staged(const MatchPointer& match, Callback done);
-  void stage_chunk(const MatchPointer& match, Bytes offset, const Callback& chunk_done);
+  void send_eager(InFlight& message);
+  void transmit_eager(InFlight& message, const Buffer& from, Callback sent);
+  /// These two return callbacks. The first hands the message to its mailbox, and the second ends
+  /// its receive.
+  Callback arrival(InFlight& message);
+  Callback completion(InFlight& message);
+  void matched(Match&& match);
+  void deliver_eager(InFlight& message, Duration search);
+  void rendezvous(InFlight& message, Duration search);
+  void fetch(InFlight& message);
+  void end_fetch(InFlight& message);
+  void fetch_direct(const InFlight& message, Callback done);
+  void fetch_staged(const InFlight& message, Callback done);
+  void stage_chunk(const InFlight& message, Bytes offset, const Callback& chunk_done);
   /// An empty message, by shared memory or the network.
   void notify(RankId from, RankId to, Callback arrived);
   void share_memory(RankId from, RankId to, Bytes size, Callback arrived);
@@ -45,7 +57,7 @@ class PointToPoint {
   /// Whether the rank's NIC matches the messages that come from `peer`.
   bool nic_matches(RankId rank, RankId peer);
   /// The NICs that the receiver reads a message through.
-  int rails_for(const Match& match);
+  int rails_for(const InFlight& message);
   /// One core's copy into or out of the bounce buffer of an eager message.
   [[nodiscard]] Duration bounce_copy(RankId rank, const Message& message) const;
   [[nodiscard]] bool same_node(RankId a, RankId b) const;
@@ -58,6 +70,7 @@ class PointToPoint {
   MpiModel model_;
   bool gpudirect_;
   std::vector<Mailbox> mailboxes_;
+  StablePool<InFlight> in_flight_;
 };
 
 }  // namespace fabricast

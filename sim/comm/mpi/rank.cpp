@@ -7,6 +7,15 @@
 #include "base/error.hpp"
 
 namespace fabricast {
+namespace {
+
+Request new_request(std::string_view name) {
+  Request request = std::allocate_shared<Pending>(SmallAllocator<Pending>());
+  request->name = name;
+  return request;
+}
+
+}  // namespace
 
 void Pending::finish(Time now) {
   ended = now;
@@ -15,16 +24,27 @@ void Pending::finish(Time now) {
 }
 
 Request Rank::start(std::string_view name, const std::function<void(Callback done)>& operation) {
-  auto request = std::make_shared<Pending>();
-  request->name = name;
+  Request request = new_request(name);
   request->story = [name] { return fmt::format("waits for its {}", name); };
-  operation([request, &engine = job_.hardware().engine()] { request->finish(engine.now()); });
+  operation(finisher(request));
   return request;
+}
+
+Callback Rank::finisher(Request request) const {
+  return [request = std::move(request), &engine = job_.hardware().engine()] {
+    request->finish(engine.now());
+  };
 }
 
 std::string Rank::describe_peer(RankId peer) const {
   if (peer == any_source) return "any rank";
   return fmt::format("rank {}{}", peer, job_.has_finished(peer) ? ", which has finished" : "");
+}
+
+std::string Rank::describe_wait(std::string_view verb, int tag, RankId source) const {
+  return fmt::format("waits to {} {} from {}", verb,
+                     tag == any_tag ? "any tag" : fmt::format("tag {}", tag),
+                     describe_peer(source));
 }
 
 RankId Rank::rank_of(const Communicator& group, int peer) const {
@@ -45,10 +65,9 @@ Request Rank::start_sending(const Buffer& buffer, int peer, int tag, Communicato
                             bool synchronous) {
   const Communicator& group = among != nullptr ? *among : job_.world();
   const RankId target = rank_of(group, peer);
-  Request request = start("send", [&](Callback done) {
-    job_.point_to_point().send({id_, tag, group.context()}, target, buffer, std::move(done),
-                               synchronous);
-  });
+  Request request = new_request("send");
+  job_.point_to_point().send({id_, tag, group.context()}, target, buffer, finisher(request),
+                             synchronous);
   request->story = [this, tag, target] {
     return fmt::format("waits to send tag {} to {}", tag, describe_peer(target));
   };
@@ -58,21 +77,22 @@ Request Rank::start_sending(const Buffer& buffer, int peer, int tag, Communicato
 Receive Rank::await_message(const Request& request, int peer, int tag, Communicator* among) {
   const Communicator& group = among != nullptr ? *among : job_.world();
   const RankId source = peer == any_source ? any_source : rank_of(group, peer);
-  request->story = [this, name = request->name, tag, source] {
-    return fmt::format("waits to {} {} from {}", name,
-                       tag == any_tag ? "any tag" : fmt::format("tag {}", tag),
-                       describe_peer(source));
-  };
-  const auto found = [request, &group, &engine = job_.hardware().engine()](const Message& message) {
+  // With the name among its captures, the story would need an allocation.
+  if (request->name == "probe") {
+    request->story = [this, tag, source] { return describe_wait("probe", tag, source); };
+  } else {
+    request->story = [this, tag, source] { return describe_wait("receive", tag, source); };
+  }
+  auto found = [request, &group, &engine = job_.hardware().engine()](const Message& message) {
     request->status = {group.group_rank(message.envelope.source),
                        static_cast<int>(message.envelope.tag), message.buffer.size};
     request->finish(engine.now());
   };
-  return {{source, tag, group.context()}, {}, found, request.get()};
+  return {{source, tag, group.context()}, {}, std::move(found), request.get()};
 }
 
 Request Rank::start_receive(const Buffer& buffer, int peer, int tag, Communicator* among) {
-  auto request = std::make_shared<Pending>(Pending{.name = "receive"});
+  Request request = new_request("receive");
   Receive posted = await_message(request, peer, tag, among);
   posted.buffer = buffer;
   job_.point_to_point().receive(id_, std::move(posted));
@@ -80,7 +100,7 @@ Request Rank::start_receive(const Buffer& buffer, int peer, int tag, Communicato
 }
 
 Request Rank::start_probe(int peer, int tag, Communicator* among) {
-  auto request = std::make_shared<Pending>(Pending{.name = "probe"});
+  Request request = new_request("probe");
   job_.point_to_point().mailbox(id_).probe(await_message(request, peer, tag, among));
   return request;
 }
@@ -109,10 +129,13 @@ void Rank::wait(const Request& request) { wait_all({&request, 1}); }
 
 void Rank::wait_all(std::span<const Request> requests) {
   const Time start = now();
-  for (const Request& request : requests) {
-    request->waiter = &actor_;
-    while (!request->done) actor_.suspend(request->story);
-  }
+  std::span<const Request> left = requests;
+  const auto all_done = [this, &left] {
+    while (!left.empty() && left.front()->done) left = left.subspan(1);
+    if (!left.empty()) left.front()->waiter = &actor_;
+    return left.empty();
+  };
+  actor_.suspend_until(all_done, [&left] { return left.front()->story(); });
   if (!requests.empty()) trace(requests[0]->name, start);
 }
 

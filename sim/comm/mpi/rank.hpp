@@ -81,9 +81,12 @@ class Rank {
                         bool synchronous);
   /// Makes `request` wait for a message, and returns what the mailbox is to hold for it.
   Receive await_message(const Request& request, int peer, int tag, Communicator* among);
+  /// Returns a callback that ends the request.
+  [[nodiscard]] Callback finisher(Request request) const;
   Status status_of(const Request& request);
   [[nodiscard]] RankId rank_of(const Communicator& group, int peer) const;
   [[nodiscard]] std::string describe_peer(RankId peer) const;
+  [[nodiscard]] std::string describe_wait(std::string_view verb, int tag, RankId source) const;
   void trace(std::string_view name, Time start) const;
 
   Job& job_;

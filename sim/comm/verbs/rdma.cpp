@@ -20,7 +20,11 @@ QueuePair Rdma::connect(RankId local, RankId remote, int rail) {
   return pair;
 }
 
-DeviceId Rdma::own_port(RankId rank) {
+std::size_t Rdma::PairHash::operator()(const QueuePair& pair) const noexcept {
+  return spec::mix(pair.local, pair.remote);
+}
+
+DeviceId Rdma::choose_port(RankId rank) {
   Routes& routes = hardware_.routes();
   const RankBinding& binding = threads_.binding(rank);
   const DeviceId first = routes.port_of(binding.device());

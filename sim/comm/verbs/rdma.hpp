@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "sim/comm/host/host_threads.hpp"
@@ -23,7 +24,10 @@ struct QueuePair {
 /// Each call starts once the host has paid for posting it.
 class Rdma {
  public:
-  explicit Rdma(HostThreads& threads) : threads_(threads), hardware_(threads.hardware()) {}
+  explicit Rdma(HostThreads& threads)
+      : threads_(threads),
+        hardware_(threads.hardware()),
+        own_ports_(threads.bindings().size(), no_device) {}
 
   /// Over each rank's own NIC. `rail` counts on from there through the other NICs of its node.
   QueuePair connect(RankId local, RankId remote, int rail = 0);
@@ -54,7 +58,15 @@ class Rdma {
                       Callback replied);
 
  private:
-  DeviceId own_port(RankId rank);
+  struct PairHash {
+    std::size_t operator()(const QueuePair& pair) const noexcept;
+  };
+
+  DeviceId own_port(RankId rank) {
+    if (own_ports_[rank] == no_device) own_ports_[rank] = choose_port(rank);
+    return own_ports_[rank];
+  }
+  DeviceId choose_port(RankId rank);
   const std::vector<DeviceId>& rails(RankId rank);
   DirectionId root_port(DeviceId host, DeviceId nic);
   Nic& local_nic(const QueuePair& pair) const { return hardware_.nic(pair.local_port); }
@@ -62,7 +74,8 @@ class Rdma {
 
   HostThreads& threads_;
   Hardware& hardware_;
-  std::map<QueuePair, SendQueue> send_queues_;
+  std::vector<DeviceId> own_ports_;
+  std::unordered_map<QueuePair, SendQueue, PairHash> send_queues_;
   std::map<RankId, std::vector<DeviceId>> rails_;
 };
 

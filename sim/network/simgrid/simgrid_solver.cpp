@@ -175,6 +175,7 @@ class SimgridSolver final : public FlowSolver, private FluidModel {
   }
 
   void step() override {}
+  [[nodiscard]] bool runs_in_simgrid() const override { return true; }
 
   void drain_after(Duration delay, std::uint32_t tag) {
     engine_.after(delay, [this, tag] { drained_(tag, no_resource); });

@@ -109,6 +109,23 @@ TEST_CASE("wake resumes a suspended actor once, and does not cut a sleep short")
   CHECK(actor.finished());
 }
 
+TEST_CASE("suspend_until returns at the first wake at which its condition holds") {
+  Engine engine;
+  int count = 0;
+  Time resumed;
+  Actor& actor = engine.spawn("counter", [&](Actor& self) {
+    self.suspend_until([&] { return count >= 3; }, [] { return "waits for three"; });
+    resumed = engine.now();
+  });
+  for (int tick = 1; tick <= 5; ++tick) {
+    engine.after(nanoseconds(tick), [&] {
+      if (++count != 3) actor.wake();
+    });
+  }
+  engine.run();
+  CHECK(resumed == Time(nanoseconds(4)));
+}
+
 TEST_CASE("an actor that wakes or spawns another runs on until it blocks") {
   Engine engine;
   std::string order;
