@@ -159,14 +159,21 @@ std::vector<TimeShare> Meter::critical_path() const {
 
 std::vector<Usage> Meter::links(std::size_t limit) const {
   const Machine& machine = hardware_->machine();
-  std::vector<std::pair<double, DirectionId>> ranked;
+  std::vector<std::pair<double, DirectionId>> ranked;  // A heap, with the least busy on top.
   for (DirectionId direction = 0; is_link(machine, direction); ++direction) {
-    if (carried(direction).wire > 0) ranked.emplace_back(-utilization(direction), direction);
+    if (carried(direction).wire <= 0) continue;
+    const std::pair entry(-utilization(direction), direction);
+    if (ranked.size() == limit) {
+      if (limit == 0 || entry > ranked.front()) continue;
+      std::ranges::pop_heap(ranked);
+      ranked.pop_back();
+    }
+    ranked.push_back(entry);
+    std::ranges::push_heap(ranked);
   }
-  const auto kept = static_cast<std::ptrdiff_t>(std::min(limit, ranked.size()));
-  std::partial_sort(ranked.begin(), ranked.begin() + kept, ranked.end());
+  std::ranges::sort_heap(ranked);
   std::vector<Usage> result;
-  for (const auto& [order, direction] : std::span(ranked).first(kept)) {
+  for (const auto& [order, direction] : ranked) {
     result.push_back({machine.direction_name(direction), machine.link_model(direction).name,
                       Bytes::nearest(carried(direction).payload), utilization(direction)});
   }

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -123,11 +122,12 @@ std::vector<std::vector<Chain>> nvls_heads(const TopologyGraph& graph, Routes& r
   for (const Chain& node : nodes) {
     std::vector<int> ranks = node.ranks;
     std::ranges::sort(ranks);
-    std::set<DeviceId> ports;
+    std::vector<DeviceId> ports;
     std::size_t found = 0;
     for (auto rank = ranks.begin(); rank != ranks.end() && found < heads.size(); ++rank) {
       const DeviceId port = nodes.size() > 1 ? routes.port_of(graph.devices[*rank]) : no_device;
-      if (port != no_device && !ports.insert(port).second) continue;
+      if (port != no_device && std::ranges::find(ports, port) != ports.end()) continue;
+      ports.push_back(port);
       Chain& chain = heads[found++].emplace_back(Chain{ranks, port, port});
       std::rotate_copy(ranks.begin(), rank, ranks.end(), chain.ranks.begin());
     }
