@@ -17,8 +17,9 @@
 namespace fabricast {
 namespace {
 
-/// All workloads draw on one stock of actors, and this one can do without.
-constexpr int max_actors_beside_others = 512;
+/// Each actor takes a stack from a stock that all workloads share, and this one needs actors only
+/// for the ranks' rows in a timeline.
+constexpr int max_actors_without_need = 512;
 
 class CollectiveWorkload final : public Benchmark, public MessageSource {
  public:
@@ -122,7 +123,8 @@ class CollectiveWorkload final : public Benchmark, public MessageSource {
  private:
   [[nodiscard]] bool is_lone() const { return context_->tenancy->name().empty(); }
   [[nodiscard]] bool has_actors() {
-    return groups_->job().size() <= (is_lone() ? Engine::max_actors : max_actors_beside_others);
+    const bool shows_ranks = is_lone() && context_->hardware.trace() != nullptr;
+    return groups_->job().size() <= (shows_ranks ? Engine::max_actors : max_actors_without_need);
   }
 
   /// A transfer and a rank's call cost the host about the same.
