@@ -36,7 +36,7 @@ void ProgressBar::operator()(std::size_t done, std::size_t total) {
   const Clock::time_point now = Clock::now();
   const double fraction = static_cast<double>(done) / static_cast<double>(total);
   line_.set({title_, fmt::format("{}/{} {}", done, total, pieces_), fraction,
-             time_left(now - start_, fraction)});
+             time_left_.after(now - start_, fraction)});
   if (now < next_drawing_ && done < total) return;
   next_drawing_ = now + between_updates;
   line_.draw();
@@ -47,7 +47,10 @@ RunStatus::RunStatus() { line_.set({"Reading the scenario"}); }
 void RunStatus::operator()(const RunProgress& progress) {
   const Clock::time_point now = Clock::now();
   if (progress.phase == phase_ && now < next_update_) return;
-  if (progress.phase != phase_) phase_start_ = now;
+  if (progress.phase != phase_) {
+    phase_start_ = now;
+    time_left_ = {};
+  }
   phase_ = progress.phase;
   // The first word of simulated time comes at once, since the next may be long in coming.
   next_update_ = progress.simulated == Duration(0) ? now : now + between_updates;
@@ -55,7 +58,7 @@ void RunStatus::operator()(const RunProgress& progress) {
   if (!progress.rerun.empty()) status.doing += fmt::format(" ({})", progress.rerun);
   if (progress.fraction && !status.detail.empty()) {
     status.fraction = progress.fraction;
-    status.left = time_left(now - phase_start_, *progress.fraction);
+    status.left = time_left_.after(now - phase_start_, *progress.fraction);
   }
   line_.set(status);
 }

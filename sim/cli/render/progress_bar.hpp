@@ -5,6 +5,7 @@
 
 #include "sim/cli/render/status_line.hpp"
 #include "sim/study/run/evaluate.hpp"
+#include "sim/study/run/time_left.hpp"
 
 namespace fabricast::cli {
 
@@ -23,6 +24,7 @@ class ProgressBar {
   std::string pieces_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_drawing_ = start_;
+  TimeLeft time_left_;
 };
 
 /// The status of one scenario's run, as its `RunObserver`.
@@ -40,6 +42,7 @@ class RunStatus {
   std::optional<RunProgress::Phase> phase_;
   Clock::time_point phase_start_;
   Clock::time_point next_update_;
+  TimeLeft time_left_;
 };
 
 }  // namespace fabricast::cli

@@ -219,11 +219,4 @@ void stop_cleanly_on_signals() {
   }
 }
 
-std::optional<HostSeconds> time_left(HostSeconds taken, double fraction) {
-  constexpr double least_fraction = 1e-6;
-  constexpr HostSeconds least_taken{0.5};
-  if (fraction < least_fraction || fraction >= 1 || taken < least_taken) return std::nullopt;
-  return taken * ((1 - fraction) / fraction);
-}
-
 }  // namespace fabricast::cli

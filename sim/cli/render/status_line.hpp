@@ -42,7 +42,4 @@ void wipe_status_line();
 /// latest status was, and end the process by that signal. A StatusLine calls it too.
 void stop_cleanly_on_signals();
 
-/// If the rest goes at the same pace. Nothing while too little is done to tell.
-std::optional<HostSeconds> time_left(HostSeconds taken, double fraction);
-
 }  // namespace fabricast::cli
