@@ -108,10 +108,13 @@ bool let_accelerators_join(NodeLayout& layout, bool has_network) {
   return forwards;
 }
 
+std::int64_t gpus_in(const NodeLayout& layout) {
+  return std::ranges::count_if(
+      layout.devices, [](const auto& member) { return member.model->kind == DeviceKind::gpu; });
+}
+
 int nodes_for_gpus(std::int64_t gpus, const PlannedGroup& group, std::vector<std::string>& notes) {
-  const std::int64_t each = std::ranges::count_if(group.layout.devices, [](const auto& member) {
-    return member.model->kind == DeviceKind::gpu;
-  });
+  const std::int64_t each = gpus_in(group.layout);
   if (each == 0) group.place["gpus"].fail(R"(the node has no GPU; give "nodes" instead)");
   const std::int64_t nodes = ceil_div(gpus, each);
   if (nodes * each != gpus) {
@@ -126,14 +129,17 @@ class SizeTally {
  public:
   void add(const PlannedGroup& group) {
     nodes_ += group.keys.nodes;
+    gpus_ += group.keys.nodes * gpus_in(group.layout);
     devices_ += group.keys.nodes * std::ssize(group.layout.devices);
     links_ += group.keys.nodes * std::ssize(group.layout.links);
     const spec::Value place = group.place[group.place["gpus"] ? "gpus" : "nodes"];
-    if (nodes_ > limits::nodes) {
-      place.fail(
-          fmt::format("the machine would have {} nodes, and the limit is {}; make it smaller",
-                      nodes_, limits::nodes));
-    }
+    const auto check = [&](std::int64_t count, int limit, std::string_view what) {
+      if (count <= limit) return;
+      place.fail(fmt::format("the machine would have {} {}, and the limit is {}; use fewer", count,
+                             what, limit));
+    };
+    check(nodes_, limits::nodes, "nodes");
+    check(gpus_, limits::gpus, "GPUs");
     check_machine_size(devices_, links_, place);
   }
 
@@ -141,6 +147,7 @@ class SizeTally {
 
  private:
   std::int64_t nodes_ = 0;
+  std::int64_t gpus_ = 0;
   std::int64_t devices_ = 0;
   std::int64_t links_ = 0;
 };

@@ -198,6 +198,31 @@ class Memory(Case):
         large = scenario({"node": "dgx-h100", "nodes": 100_000}, collective("allreduce", 8))
         self.assert_fails(run_within(600, large), 2, "system", "fewer nodes")
 
+    def test_a_collective_on_many_ranks_needs_no_stack_for_each(self):
+        self.require_ulimit()
+        large = scenario({"node": "dgx-h100", "nodes": 501}, collective("allreduce", "1 GiB"))
+        self.assertEqual(run_within(600, large).returncode, 0)
+
+    def test_more_gpus_than_the_limit_are_refused_before_they_take_memory(self):
+        large = scenario({"node": "dgx-h100", "nodes": 262_145}, collective("allreduce", 8))
+        with mock.patch.dict(os.environ, FABRICAST_MEMORY="100 MiB"):
+            self.assert_refused(large, "2097160 GPUs", "the limit is 2097152")
+
+    def test_topo_is_stopped_at_the_amount_allowed(self):
+        large = {"system": {"node": "dgx-h100", "nodes": 100_000}}
+        with mock.patch.dict(os.environ, FABRICAST_MEMORY="100 MiB"):
+            self.assert_fails(command("topo", "-", stdin=large), 2, "FABRICAST_MEMORY allows")
+
+    def test_a_point_too_large_to_build_does_not_stop_the_others(self):
+        work = {**scenario({"node": "dgx-h100"}, collective("allreduce", 8)),
+                "sweep": {"system.nodes": [100_000, 2]}}
+        with mock.patch.dict(os.environ, FABRICAST_MEMORY="100 MiB"):
+            done = command("sweep", "-", "--json", stdin=work)
+            self.assert_fails(command("check", "-", stdin=work), 2, "100000", "more memory")
+        self.assertEqual(done.returncode, 2)
+        self.assertEqual([point["status"] for point in json.loads(done.stdout)["points"]],
+                         ["error", "ok"])
+
     def test_any_workload_is_stopped_at_the_amount_allowed_and_leaves_no_file(self):
         out = self.write("out.json", "earlier")
         with mock.patch.dict(os.environ, FABRICAST_MEMORY="100 MiB"):

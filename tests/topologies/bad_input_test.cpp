@@ -31,7 +31,9 @@ TEST_CASE("a bad system is refused at its place") {
           {{"nodes=0"}, "nodes: 0 is out of range"},
           {{"nodes=2.5"}, "nodes: expected a whole number"},
           {{"nodes=2000000"}, "nodes: 2000000 is out of range"},
-          {{"nodes=1000000"}, "nodes: the machine would have at least 30000000 devices"},
+          {{"nodes=1000000"}, "nodes: the machine would have 8000000 GPUs"},
+          {{"nodes=28000", "node=gb200-nvl72"},
+           "nodes: the machine would have at least 40824000 links"},
           {{"gpus=16"}, R"(nodes: has no effect beside "gpus")"},
           {{"nodes=null", "gpus=0"}, "gpus: 0 is out of range"},
           {{"nodes=null", "gpus=8", "node=cpu-server"}, "gpus: the node has no GPU"},
@@ -191,7 +193,7 @@ TEST_CASE("a bad custom network is refused at its place") {
           {{"network.links.0.to=hubb"}, R"(network.links[0].to: "hubb" is no switch)"},
           {{"network.links.0.from=node2"}, R"(network.links[0].from: there is no "node2")"},
           {{"network.links.0.from=node1.gpu0"}, "network.links[0].from: the network cannot be"},
-          {{"nodes=1000", "network.links.0.count=4096"}, "network.links[0]: the machine would"},
+          {{"nodes=2000", "network.links.0.count=4096"}, "network.links[0]: the machine would"},
       });
 }
 

@@ -38,8 +38,8 @@ void check_machine_size(std::int64_t devices, std::int64_t links, const spec::Va
   const auto check = [&](std::int64_t count, int limit, std::string_view what) {
     if (count <= limit) return;
     place.fail(
-        fmt::format("the machine would have at least {} {}, and the limit is {}; make it "
-                    "smaller",
+        fmt::format("the machine would have at least {} {}, and the limit is {}; use fewer nodes, "
+                    "or a network with fewer switches and cables",
                     count, what, limit));
   };
   check(devices, limits::devices, "devices");

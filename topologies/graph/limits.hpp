@@ -4,9 +4,10 @@
 namespace fabricast::limits {
 
 inline constexpr int nodes = 1 << 20;
+inline constexpr int gpus = 1 << 21;
 inline constexpr int groups = 1 << 12;
 inline constexpr int devices = 1 << 23;
-inline constexpr int links = 1 << 24;
+inline constexpr int links = 1 << 25;
 inline constexpr int devices_per_node = 1 << 12;
 inline constexpr int links_per_node = 1 << 18;
 inline constexpr int cables_per_link = 1 << 12;

@@ -25,8 +25,10 @@ std::vector<std::string> check_plan(const SweepPlan& plan, const std::string& fi
       &skipped);
   require_a_trial(trials, skipped, file);
   for (const Trial& trial : trials) {
-    if (trial.failure)
-      throw SimulationError(fmt::format("{}: {}", trial.point.at.label(), trial.failure->message));
+    if (!trial.failure) continue;
+    const std::string error = fmt::format("{}: {}", trial.point.at.label(), trial.failure->message);
+    if (trial.failure->bad_input) throw InputError(error);
+    throw SimulationError(error);
   }
   check.refuse_mistakes(plan);
   std::vector<std::string> notes = plan.warnings();

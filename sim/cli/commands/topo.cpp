@@ -6,6 +6,7 @@
 #include "sim/cli/render/system_text.hpp"
 #include "sim/cli/render/terminal.hpp"
 #include "sim/study/results/result.hpp"
+#include "sim/study/run/memory_guard.hpp"
 #include "sim/study/run/scenario.hpp"
 #include "topologies/export/export.hpp"
 
@@ -28,6 +29,11 @@ class TopoCommand final : public Command {
 
   ExitCode run() override {
     const Scenario scenario = load_scenario(scenario_, overrides_, design_);
+    return within_memory(scenario.document, [&] { return show_system(scenario); });
+  }
+
+ private:
+  [[nodiscard]] ExitCode show_system(const Scenario& scenario) const {
     const System system = build_system(scenario.system, scenario.parts);
     if (!export_.empty()) return export_system(scenario, system);
     spec::Json json;
@@ -44,13 +50,13 @@ class TopoCommand final : public Command {
     return ExitCode::done;
   }
 
- private:
   [[nodiscard]] ExitCode export_system(const Scenario& scenario, const System& system) const {
     const spec::Value flag(export_, scenario.document.file(), "--export");
     if (!ends_.empty()) flag.fail("it prints the whole system; leave out --route");
     const auto& [name, write] =
         exporters.at(spec::choose(flag, spec::names_in(exporters), "format"));
     std::ostringstream text;
+    text.exceptions(std::ios::badbit);  // Otherwise a lack of memory would cut the text short.
     at_place(flag, [&, writer = write] { writer(system, text); });
     print(json_ ? json_text({{"format", name}, {"text", text.str()}}, 2) + '\n' : text.str());
     return ExitCode::done;

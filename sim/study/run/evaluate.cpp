@@ -148,18 +148,6 @@ RunObserver as_rerun(const RunObserver& observer, std::string name) {
   };
 }
 
-/// Does some work on a scenario, and makes an error of its running out of memory.
-template <class Work>
-auto within_memory(const Scenario& scenario, const Work& work) {
-  const MemoryGuard guard(scenario.document.file());
-  try {
-    return work();
-  } catch (const std::bad_alloc&) {
-    scenario.document.fail(fmt::format(
-        "the run needs more memory than the system or ulimit gives it; {}", memory_remedy));
-  }
-}
-
 Result simulate_once(const Scenario& scenario, const RunOptions& options) {
   Simulation simulation(scenario, options.timeline, options.observer);
   JobSet& job_set = simulation.prepare();
@@ -179,7 +167,8 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
   if (scenario.workloads) findings.bottleneck = meter.bottleneck().story;
   const bool used_network = !meter.network_families().empty();
   std::vector<std::string> technologies;
-  for (const Usage& used : meter.classes()) technologies.push_back(used.technology);
+  std::vector<Usage> classes = meter.classes();
+  for (const Usage& used : classes) technologies.push_back(used.technology);
   const std::vector<std::string> mechanisms =
       mechanisms_of(scenario.document, simulation.system.machine, technologies);
   const bool is_measured = unmeasured_among(mechanisms).empty();
@@ -205,7 +194,7 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
       .table = std::move(findings.table),
       .bottleneck = std::move(findings.bottleneck),
       .latency = std::move(findings.latency),
-      .classes = meter.classes(),
+      .classes = std::move(classes),
       .links = meter.links(options.links),
       .explanation = explain_run(simulation.system, simulation.hardware, meter, simulation.notes),
       .map = link_map(simulation.hardware, meter, scenario.system),
@@ -302,7 +291,7 @@ std::optional<TuningAdvice> try_tuning(Scenario scenario, TunerTrial trial, Dura
 }  // namespace
 
 Result evaluate(const Scenario& scenario, const RunOptions& options) {
-  return within_memory(scenario, [&] {
+  return within_memory(scenario.document, [&] {
     if (options.times_only) {
       Scenario bare = scenario;
       bare.settings.payload = PayloadMode::none;
@@ -322,7 +311,7 @@ Result evaluate(const Scenario& scenario, const RunOptions& options) {
 
 CheckedScenario check_scenario(const Scenario& scenario,
                                const std::function<void(Workload&)>& inspect) {
-  return within_memory(scenario, [&] {
+  return within_memory(scenario.document, [&] {
     Simulation simulation(scenario, nullptr, {});
     spec::Value outline;
     if (scenario.workload || scenario.workloads) {

@@ -18,6 +18,8 @@
 namespace fabricast {
 namespace {
 
+constexpr std::string_view free_at_start = "was free at its start";
+
 /// The first number after `key` in a file of the kernel, or else `otherwise`. It allocates nothing.
 std::int64_t figure_in(const char* path, std::string_view key, std::int64_t otherwise) {
   std::array<char, 8192> buffer;
@@ -72,6 +74,12 @@ void set_memory_timer(suseconds_t microseconds) {
 
 }  // namespace
 
+bool is_lack_of_memory(std::string_view message) { return message.ends_with(memory_remedy); }
+
+bool is_lack_of_free_memory(std::string_view message) {
+  return message.ends_with(fmt::format("{}; {}", free_at_start, memory_remedy));
+}
+
 MemoryGuard::MemoryGuard(const std::string& file) {
   MemoryWatch& watch = memory_watch;
   const char* const stated = std::getenv("FABRICAST_MEMORY");
@@ -81,11 +89,11 @@ MemoryGuard::MemoryGuard(const std::string& file) {
   watch.resident_at_start = resident_memory();
   const Bytes spare = watch.allowed.value_or(watch.spare());
   // The reserve is for what this process and others may take between two checks.
-  watch.reserve = std::max(spare / 16, mebibytes(64));
-  watch.error = fmt::format(
-      "{}{}: the run needs more memory than the {} that {}; {}\n",
-      isatty(watch.descriptor) != 0 ? "\r\033[K" : "", file, spec::to_text(spare),
-      watch.allowed ? "FABRICAST_MEMORY allows" : "was free at its start", memory_remedy);
+  watch.reserve = std::clamp(spare / 16, mebibytes(64), gibibytes(2));
+  watch.error =
+      fmt::format("{}{}: the run needs more memory than the {} that {}; {}\n",
+                  isatty(watch.descriptor) != 0 ? "\r\033[K" : "", file, spec::to_text(spare),
+                  watch.allowed ? "FABRICAST_MEMORY allows" : free_at_start, memory_remedy);
   std::signal(SIGPROF, check_memory);
   set_memory_timer(10'000);
 }

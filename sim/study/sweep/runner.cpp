@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "sim/study/run/evaluate.hpp"
+#include "sim/study/run/memory_guard.hpp"
 #include "sim/workloads/framework/unworkable.hpp"
 
 namespace fabricast {
@@ -61,7 +62,11 @@ std::string result_of_trial(const Trial& trial) {
 }
 
 void refuse_bad_points(std::span<const Trial> trials) {
-  const auto is_bad = [](const Trial& trial) { return trial.failure && trial.failure->bad_input; };
+  // A point that is too large for this computer fails by itself, as it would in its run.
+  const auto is_bad = [&](const Trial& trial) {
+    return trial.failure && trial.failure->bad_input &&
+           (trials.size() == 1 || !is_lack_of_memory(trial.failure->message));
+  };
   const auto first = std::ranges::find_if(trials, is_bad);
   if (first == trials.end()) return;
   if (trials.size() == 1) throw InputError(first->failure->message);

@@ -9,13 +9,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
 #include <cstring>
 #include <fstream>
 #include <list>
+#include <numeric>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
@@ -172,6 +175,23 @@ void attend_to_workers(std::list<WorkerProcess>& workers,
   }
 }
 
+void run_round(const std::vector<std::size_t>& indices, const WorkerOptions& options,
+               const std::function<std::string(std::size_t)>& task,
+               const std::function<void(std::size_t, WorkerReply)>& done) {
+  std::list<WorkerProcess> workers;
+  for (auto next = indices.begin(); next != indices.end() || !workers.empty();) {
+    try {
+      for (; next != indices.end() && workers.size() < options.jobs; ++next)
+        workers.emplace_back(*next, options, [&] { return task(*next); });
+    } catch (const std::system_error& error) {
+      // Short of processes or files, it tries again as workers end.
+      if (workers.empty())
+        throw SimulationError(fmt::format("cannot start a worker process: {}", error.what()));
+    }
+    attend_to_workers(workers, done);
+  }
+}
+
 }  // namespace
 
 Failure failure_from(const std::exception& error) {
@@ -192,17 +212,17 @@ void run_in_workers(std::size_t count, const WorkerOptions& options,
                     const std::function<std::string(std::size_t)>& task,
                     const std::function<void(std::size_t, WorkerReply)>& done) {
   std::signal(SIGCHLD, SIG_DFL);  // If the caller ignored it, exit statuses would be lost.
-  std::list<WorkerProcess> workers;
-  for (std::size_t next = 0; next < count || !workers.empty();) {
-    try {
-      for (; next < count && workers.size() < options.jobs; ++next)
-        workers.emplace_back(next, options, [&] { return task(next); });
-    } catch (const std::system_error& error) {
-      // Short of processes or files, it tries again as workers end.
-      if (workers.empty())
-        throw SimulationError(fmt::format("cannot start a worker process: {}", error.what()));
-    }
-    attend_to_workers(workers, done);
+  std::vector<std::size_t> pending(count);
+  std::iota(pending.begin(), pending.end(), 0);
+  for (WorkerOptions round = options; !pending.empty(); round.jobs /= 2) {
+    round.jobs = std::min(round.jobs, pending.size());
+    run_round(std::exchange(pending, {}), round, task, [&](std::size_t index, WorkerReply reply) {
+      if (round.jobs > 1 && reply.failure && is_lack_of_free_memory(reply.failure->message)) {
+        pending.push_back(index);
+      } else {
+        done(index, std::move(reply));
+      }
+    });
   }
 }
 

@@ -33,7 +33,8 @@ std::size_t usable_cores();
 
 /// Calls `task(0)` to `task(count - 1)`, each in a process of its own, and `done` here as each
 /// ends. A process is a fork of this one, which must not have run a simulation, as SimGrid keeps
-/// global state. No worker outlives this process.
+/// global state. No worker outlives this process. Tasks that find no free memory beside the others
+/// run again with half as many jobs, and at last alone.
 void run_in_workers(std::size_t count, const WorkerOptions& options,
                     const std::function<std::string(std::size_t)>& task,
                     const std::function<void(std::size_t, WorkerReply)>& done);
