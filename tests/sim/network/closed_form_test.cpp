@@ -44,6 +44,18 @@ TEST_CASE("a striped flow runs at the sum of its strands, up to their common lin
                 in_nanoseconds({1500, 1000}));
 }
 
+TEST_CASE("an empty message among contending flows takes its share, and costs them its headers") {
+  const TrialFlow payload{{{0}}, Bytes(1000)};
+  const TrialFlow empty{
+      .uses = {{.resource = 0, .weight = 30}}, .size = Bytes(1), .start = nanoseconds(100)};
+  // Its one byte runs at 1/32 of the link's rate, and the link carries 2,030 bytes in all.
+  CHECK(run_on_maxmin_solver({unit_links(1), {payload, payload, empty}}).ends ==
+        in_nanoseconds({2030, 2030, 132}));
+  // Those that come together queue, and the last ends when fair sharing would end them all.
+  CHECK(run_on_maxmin_solver({unit_links(1), {payload, payload, empty, empty, empty}}).ends ==
+        in_nanoseconds({2090, 2090, 132, 162, 192}));
+}
+
 TEST_CASE("flows on one link share it as a processor is shared") {
   check_on_both({unit_links(1), {{{{0}}, Bytes(100)}, {{{0}}, Bytes(200)}, {{{0}}, Bytes(400)}}},
                 in_nanoseconds({300, 500, 700}));

@@ -27,6 +27,33 @@ void Balancer::admit(FlowId flow) {
   arrivals_.push_back({.flow = flow});
 }
 
+void Balancer::admit_brief(FlowId flow) {
+  const auto is_congested = [this](const Crossing& crossing) {
+    const Link& link = traffic_.link(crossing.place);
+    return exceeds(link.demand, link.capacity) &&
+           (link.group != none || link.first_in_edge != none);
+  };
+  if (std::ranges::none_of(traffic_.crossings(flow), is_congested)) return admit(flow);
+
+  ActiveFlow& active = traffic_.flow(flow);
+  double level = active.ceiling;
+  for (const Crossing& crossing : traffic_.crossings(flow)) {
+    const Link& link = traffic_.link(crossing.place);
+    double weight = crossing.weight + link.passing_weight;
+    if (link.group != none) {
+      const double group_weight = bottlenecks_.group(link.group).weight;
+      progress_.set_back(link.group, progress_.work_left(flow) * crossing.weight / group_weight);
+      weight += group_weight;
+    }
+    if (const double share = likely_level(link, weight); exceeds(level, share)) {
+      level = share;
+      active.limited_at = crossing.place;
+    }
+  }
+  traffic_.let_pass(flow, level);
+  progress_.join_free(flow, level);
+}
+
 bool Balancer::settle(std::size_t work_limit) {
   if (!arrivals_.empty()) place_arrivals();
   work_ = 0;

@@ -18,6 +18,10 @@ class Balancer {
 
   /// A contended flow is placed in `settle`, when all its rivals of this instant are known.
   void admit(FlowId flow);
+  /// The same for a flow of a few bytes. Where it meets flows that already slow each other, solving
+  /// would move them all and move them back nanoseconds later. It then passes at its fair share
+  /// instead, and the groups on its links are set back by its bytes.
+  void admit_brief(FlowId flow);
   /// Convergence is observed, not proved: after `work_limit` steps this gives up and returns false.
   bool settle(std::size_t work_limit);
 

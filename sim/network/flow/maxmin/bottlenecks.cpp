@@ -142,6 +142,7 @@ void Bottlenecks::leave(FlowId flow) {
 }
 
 void Bottlenecks::unlink(FlowId flow) {
+  if (traffic_.flow(flow).passes) return;
   make_room_for_every_link();
   if (traffic_.flow(flow).group == none) {
     unlink_free(flow);

@@ -36,7 +36,12 @@ class IncrementalSolver final : public MaxMinSolver, private FluidModel {
       return drain_at_once(flow);
     }
     started_[id] = {flows_started_++, flow.tag};
-    balancer_.admit(id);
+    // A message of headers alone comes as a flow of one byte.
+    if (flow.size == Bytes(1)) {
+      balancer_.admit_brief(id);
+    } else {
+      balancer_.admit(id);
+    }
     return id;
   }
 

@@ -27,12 +27,14 @@ class Progress {
   void join_free(FlowId flow, double level);
   void leave_free(FlowId flow, double level);
 
-  /// Of a flow that has left.
+  /// Of a flow that has left, or has yet to join.
   [[nodiscard]] double work_left(FlowId flow) const { return work_[flow]; }
 
   /// Starts the clock of a group that has no flows yet.
   void open(GroupId group, double level);
   void set_level(GroupId group, double level) { touch(group).level = level; }
+  /// Gives each share of the group so much more to do.
+  void set_back(GroupId group, double work) { touch(group).served -= work; }
   [[nodiscard]] std::span<const Member> members(GroupId group) const {
     return clocks_[group].members.entries();
   }

@@ -56,8 +56,10 @@ void Traffic::remove(FlowId id) {
     Link& link = links_[crossing.place];
     link.weight -= crossing.weight;
     link.demand -= crossing.weight * flow.ceiling;
+    if (flow.passes) link.passing_weight -= crossing.weight;
+    if (--link.flows > 0) continue;
     // Rounding errors end here.
-    if (--link.flows == 0) link.weight = link.demand = link.foreign_load = link.highest_foreign = 0;
+    link.weight = link.passing_weight = link.demand = link.foreign_load = link.highest_foreign = 0;
   }
   if (flow.crossings > 0) {
     CrossingId& released = released_blocks_[block_size(flow.crossings).size_class];
@@ -65,6 +67,16 @@ void Traffic::remove(FlowId id) {
   }
   crossing_count_ -= std::exchange(flow.crossings, 0);
   flows_.release(id);
+}
+
+void Traffic::let_pass(FlowId id, double level) {
+  ActiveFlow& flow = flows_[id];
+  for (const Crossing& crossing : crossings(id)) {
+    links_[crossing.place].passing_weight += crossing.weight;
+    links_[crossing.place].demand += crossing.weight * (level - flow.ceiling);
+  }
+  flow.ceiling = level;
+  flow.passes = true;
 }
 
 void Traffic::set_capacity(ResourceId resource, double capacity) {
@@ -86,7 +98,7 @@ bool Traffic::uncontended(FlowId id) const {
 std::vector<FlowId> Traffic::linked_flows() const {
   std::vector<FlowId> ids;
   for (FlowId id = 0; id < flows_.size(); ++id) {
-    if (flows_[id].crossings > 0) ids.push_back(id);
+    if (flows_[id].crossings > 0 && !flows_[id].passes) ids.push_back(id);
   }
   return ids;
 }

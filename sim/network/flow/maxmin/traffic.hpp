@@ -39,6 +39,7 @@ struct Link {
   double demand = 0;           ///< The load if every flow ran at its ceiling.
   double weight = 0;           ///< Of every flow.
   double arriving_weight = 0;  ///< Of the flows that are not yet placed.
+  double passing_weight = 0;   ///< Of the flows that pass without being solved.
   std::uint32_t flows = 0;
   std::uint32_t latest_claim = none;
   CrossingId first_free = none;  ///< Heads the list of the free flows' crossings.
@@ -67,6 +68,7 @@ struct ActiveFlow {
   std::uint32_t crossings = 0;
   GroupId group = none;      ///< None for a free flow: one that runs at its ceiling.
   LinkId limited_at = none;  ///< The link of its latest group.
+  bool passes = false;       ///< Whether it keeps its ceiling whatever happens, and is in no list.
 };
 
 /// Which flows cross which links. Storage is reused, so steady traffic allocates nothing.
@@ -76,6 +78,8 @@ class Traffic {
 
   FlowId add(const Flow& flow);
   void remove(FlowId id);
+  /// Makes a flow that has not been placed one that passes, at this level.
+  void let_pass(FlowId id, double level);
   /// No flow may be using the resource.
   void set_capacity(ResourceId resource, double capacity);
   /// Whether the flow's links could carry all their flows at their ceilings.
@@ -99,7 +103,7 @@ class Traffic {
     return static_cast<CrossingId>(&crossing - crossings_.data());
   }
 
-  /// Flows that cross at least one link.
+  /// Flows that cross at least one link, except those that pass.
   [[nodiscard]] std::vector<FlowId> linked_flows() const;
   [[nodiscard]] LinkId link_count() const { return static_cast<LinkId>(links_.size()); }
   [[nodiscard]] std::size_t crossing_count() const { return crossing_count_; }
