@@ -39,7 +39,7 @@ bool starts_with_digit(std::string_view cell) {
 /// no marks between thousands. Throws an InputError if it can be read in two ways.
 void make_number_plain(std::string& cell, char separator) {
   constexpr std::string_view marks = ".,' ";
-  if (!starts_with_digit(cell) || cell.find_first_of(marks) == std::string::npos) return;
+  if (!starts_with_digit(cell) || std::ranges::find_first_of(cell, marks) == cell.end()) return;
   const std::string number(trimmed(cell.substr(0, cell.find_first_not_of("0123456789.,' "))));
   const std::vector<std::string_view> parts = split(number, marks);
   if (parts.size() < 2 || !starts_with_digit(number.substr(number.size() - 1))) return;

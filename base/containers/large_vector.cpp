@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t least_mapped = std::size_t{1} << 20;
 /// A huge page is resident as a whole, so a smaller table would waste too much of its last.
-constexpr std::size_t least_on_huge_pages = std::size_t{24} << 20;
+constexpr std::size_t least_on_huge_pages = std::size_t{8} << 20;
 
 }  // namespace
 

@@ -206,12 +206,12 @@ void PathBuilder::add_hop(const Hop& hop, Bytes largest_packet, double efficienc
   Framing framing = link.framing;
   if (largest_packet > Bytes(0))
     framing.max_payload = std::min(framing.max_payload, largest_packet);
-  path_.legs.push_back({.resource = hop.direction,
-                        .subflow = hop.subflow,
-                        .fraction = hop.fraction,
-                        .framing = framing,
-                        .efficiency = efficiency,
-                        .cable_share = hop.cable_share});
+  path_.legs.emplace_back() = {.resource = hop.direction,
+                               .subflow = hop.subflow,
+                               .fraction = hop.fraction,
+                               .framing = framing,
+                               .efficiency = efficiency,
+                               .cable_share = hop.cable_share};
   path_.wire_latency += link.latency * hop.fraction;
   over_pcie_ = over_pcie_ || link.family == LinkFamily::pcie;
   if ((last_family_ == LinkFamily::pcie && link.family == LinkFamily::socket) ||
@@ -280,7 +280,7 @@ void PathBuilder::add_translation(const DeviceModel& target, Bytes buffer) {
 void PathBuilder::add_memory(DeviceId device) {
   io_latency_ += machine_.model(device).cpu.io_latency;
   if (machine_.model(device).memory.bandwidth == unlimited_bandwidth) return;
-  path_.legs.push_back({.resource = memory_of(machine_, device)});
+  path_.legs.emplace_back().resource = memory_of(machine_, device);
 }
 
 }  // namespace fabricast

@@ -33,6 +33,7 @@ void HostThreads::start(RankId rank) {
 
 Callback HostThreads::finish(RankId rank) {
   Callback then = threads_[rank].pop().then;
+  then.prefetch();
   if (!threads_[rank].empty()) start(rank);
   return then;
 }

@@ -27,7 +27,7 @@ class FinishQueue {
     if (!in_order_.empty() && end < in_order_.back().key) return others_.push(flow, end, positions);
     if (in_order_.size() > 2 * live_ + min_gaps) close_gaps(positions);
     positions[flow] = in_order_flag | static_cast<std::uint32_t>(in_order_.size());
-    in_order_.push_back({end, flow});
+    in_order_.emplace_back() = {end, flow};
     ++live_;
   }
 

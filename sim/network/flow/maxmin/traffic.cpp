@@ -19,6 +19,11 @@ constexpr BlockSize block_size(std::uint32_t crossings) {
   return {8 * shift + leading, leading << shift};
 }
 
+void prefetch(const Link& link) {
+  __builtin_prefetch(&link.foreign_load);
+  __builtin_prefetch(&link.resource);
+}
+
 }  // namespace
 
 Traffic::Traffic(std::span<const Resource> resources)
@@ -109,13 +114,17 @@ inline LinkId Traffic::link_of(ResourceId resource) {
     id = link_count();
     const double capacity = capacities_[resource];
     links_.push_back(
-        {.capacity = capacity, .tolerated_load = with_rounding(capacity), .resource = resource});
+        {.tolerated_load = with_rounding(capacity), .capacity = capacity, .resource = resource});
   }
   return id;
 }
 
 void Traffic::merge_uses(const Flow& flow) {
   claims_.clear();
+  // On a large machine each link is a cache miss, and in the loop below they would not overlap.
+  for (const Use& use : flow.uses) {
+    if (const LinkId id = link_of_resource_[use.resource]; id != none) prefetch(links_[id]);
+  }
   for (const Use& use : flow.uses) {
     if (use.weight <= 0) continue;
     const LinkId id = link_of(use.resource);

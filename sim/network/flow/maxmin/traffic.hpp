@@ -26,9 +26,8 @@ constexpr double with_rounding(double value) { return value * (1 + 1e-11); }
 /// flows must not move back and forth over them.
 constexpr bool exceeds(double a, double b) { return a > with_rounding(b); }
 
-/// A resource that some flow has used.
-struct Link {
-  double capacity = 0;
+/// A resource that some flow has used. A change of level touches only its first 32 bytes.
+struct alignas(32) Link {
   double foreign_load = 0;     ///< Of the flows that are limited elsewhere.
   double highest_foreign = 0;  ///< No such flow has a higher level.
   double tolerated_load = 0;   ///< A foreign load above it upsets the link: any does, with a group.
@@ -36,6 +35,7 @@ struct Link {
   bool unsettled = false;
   bool load_changed = false;
 
+  double capacity = 0;
   double demand = 0;           ///< The load if every flow ran at its ceiling.
   double weight = 0;           ///< Of every flow.
   double arriving_weight = 0;  ///< Of the flows that are not yet placed.
