@@ -156,6 +156,9 @@ std::optional<Time> Engine::next_instant() {
   if (!events_.has_due() && fluid_model_ != nullptr) fluid_model_step_ = fluid_model_->settle();
   if (events_.has_due()) return now();
   auto next = events_.next_time();
+  if (events_scheduled_ - events_run_ == cancelled_events_ && !fluid_model_step_ &&
+      (background_.empty() || !awaits_background_))
+    return std::nullopt;
   if (fluid_model_step_ && (!next || *fluid_model_step_ < *next)) next = fluid_model_step_;
   if (!background_.empty() && (next ? background_.begin()->first <= *next : awaits_background_)) {
     auto event = background_.extract(background_.begin());

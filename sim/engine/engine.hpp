@@ -134,6 +134,7 @@ class Engine : private SimgridLoopClient {
 
  private:
   friend class Actor;
+  friend class Alarm;
 
   std::optional<Duration> plan_turn() noexcept override;
   void take_turn(Duration elapsed) noexcept override;
@@ -159,6 +160,7 @@ class Engine : private SimgridLoopClient {
   Callback tick_;
   std::uint64_t events_scheduled_ = 0;
   std::uint64_t events_run_ = 0;
+  std::uint64_t cancelled_events_ = 0;  ///< These are still queued, but do not keep the run going.
 };
 
 }  // namespace fabricast

@@ -42,6 +42,7 @@ void Gpu::begin_computing() {
   network_.watch_memory(id_, [this](Bandwidth load) {
     update_progress();
     memory_load_ = load;
+    await_kernel();
   });
 }
 
@@ -57,19 +58,19 @@ void Gpu::execute(KernelTime time, Callback done) {
   });
 }
 
+/// Sets the running kernel's end by its present speed.
 void Gpu::await_kernel() {
-  const Duration expected = work_left_.total / free_shares().speed_of(work_left_);
-  const Duration wait = next_check(work_left_.total, expected);
-  faults_.require_up(id_, engine_.now() + wait);
-  engine_.after(
-      wait,
-      [this, is_last = wait == expected] {
-        update_progress();
-        if (work_left_.total > (is_last ? nanoseconds(1) : Duration(0))) return await_kernel();
-        is_computing_ = false;
-        std::exchange(kernel_done_, {})();
-      },
-      categories::compute);
+  if (!is_computing_) return;
+  const Time end =
+      engine_.now() + std::max(Duration(0), work_left_.total) / free_shares().speed_of(work_left_);
+  faults_.require_up(id_, end);
+  kernel_end_.set(end, categories::compute);
+}
+
+void Gpu::end_kernel() {
+  update_progress();
+  is_computing_ = false;
+  std::exchange(kernel_done_, {})();
 }
 
 void Gpu::update_progress() {
@@ -85,6 +86,7 @@ void Gpu::update_progress() {
 void Gpu::hold_multiprocessors(int count) {
   update_progress();
   held_ += count;
+  await_kernel();
 }
 
 /// A compute kernel always finds one multiprocessor, and as large a share of the memory.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "models/devices/kernel_time.hpp"
+#include "sim/engine/alarm.hpp"
 #include "sim/hardware/faults.hpp"
 #include "sim/hardware/work_queue.hpp"
 #include "sim/network/tracer.hpp"
@@ -70,6 +71,7 @@ class Gpu {
   void begin_computing();
   void update_progress();
   void await_kernel();
+  void end_kernel();
 
   Engine& engine_;
   Network& network_;
@@ -90,14 +92,8 @@ class Gpu {
   KernelTime work_left_;  // What the running kernel had left at `updated_`.
   Time updated_;
   Callback kernel_done_;
+  Alarm kernel_end_{engine_, [this] { end_kernel(); }};
   Duration time_lost_;
 };
-
-/// How long to wait for work that ends after `expected` at its present speed, and after `earliest`
-/// at full speed. An event cannot be cancelled, so the wait is for the earliest end, and is
-/// repeated until the two hardly differ.
-inline Duration next_check(Duration earliest, Duration expected) {
-  return expected - earliest <= nanoseconds(1) ? expected : earliest;
-}
 
 }  // namespace fabricast

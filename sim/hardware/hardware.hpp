@@ -74,10 +74,9 @@ class Hardware {
   void corrupt(std::int64_t transfer) { until_corruption_ = transfer; }
   [[nodiscard]] bool corruption_is_due() const { return until_corruption_ >= 0; }
 
-  /// Folded collectives that met other traffic with fewer messages than would have followed it
-  /// well.
-  void count_coarse_fold() { ++coarse_folds_; }
-  [[nodiscard]] std::int64_t coarse_folds() const { return coarse_folds_; }
+  /// Folded collectives that have run as bulk flows.
+  void count_bulk_fold() { ++bulk_folds_; }
+  [[nodiscard]] std::int64_t bulk_folds() const { return bulk_folds_; }
   /// NCCL's tuners report to this trial and follow it, unless it is null.
   void set_tuner_trial(TunerTrial* trial) { tuner_trial_ = trial; }
   [[nodiscard]] TunerTrial* tuner_trial() const { return tuner_trial_; }
@@ -95,7 +94,7 @@ class Hardware {
   std::unordered_map<DeviceId, DriveQueues> drives_;
   int streams_ = 0;
   std::int64_t until_corruption_ = -1;
-  std::int64_t coarse_folds_ = 0;
+  std::int64_t bulk_folds_ = 0;
   TunerTrial* tuner_trial_ = nullptr;
 };
 

@@ -60,6 +60,8 @@ class Network {
   NetworkLoad* planned_load(Rivals rivals = Rivals::none);
 
   [[nodiscard]] const Resources& resources() const { return resources_; }
+  /// The resource at which these uses take longest.
+  ResourceId narrowest(std::span<const Use> uses) { return resources_.narrowest(uses).resource; }
   /// Adds to what resources have carried, for traffic whose time is known without sending it.
   void count(std::span<const Use> uses, double bytes, double payload) {
     counters_.add(uses, bytes, payload);

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/comm/folding/completion_times.hpp"
-
 namespace fabricast::ops {
 namespace {
 
-/// Whatever has just needed the links or the GPUs is likely to need them again.
+/// Whatever has just needed the GPUs is likely to need them again.
 constexpr int steps_after_conflict = 32;
 
 void raise_to(std::vector<Use>& peaks, std::span<const Use> uses, Bandwidth rate) {
@@ -28,30 +26,29 @@ KernelSequence::KernelSequence(Hardware& hardware, std::span<const RankBinding> 
 }
 
 void KernelSequence::prepare(Operation operation, Bytes size) {
-  group_->prepare(operation, size);
-  if (!can_fold_ || closed_form({{}, operation, size}) != nullptr) return;
-  const Plan plan = group_->plan(operation, size);
-  can_fold_ = plan.choice.folded;
-  if (!can_fold_) return;
-  const auto form = plan.closed_form();
-  closed_forms_.push_back(
-      {.operation = operation,
-       .size = size,
-       .time = plan.before + time_of(form, static_cast<int>(ranks_.size())) + plan.after,
-       .channels = plan.choice.channels,
-       .causes = form.causes,
-       .uses = {form.graph->uses().begin(), form.graph->uses().end()},
-       .payload = form.bytes_per_edge,
-       .payload_share = form.payload_share});
-  ClosedForm& added = closed_forms_.back();
-  added.causes.push_back({categories::software, plan.before + plan.after});
+  if (collective_of({{}, operation, size}) != nullptr) return;
+  std::shared_ptr<FoldedPlan> plan = group_->folded_plan(operation, size);
+  can_fold_ = can_fold_ && plan;
+  collectives_.push_back({operation, size, std::move(plan)});
+}
+
+void KernelSequence::follow_routes() {
+  const std::uint64_t version = hardware_.routes().version();
+  if (std::exchange(routes_version_, version) == version) return;
   const ResourceId memory_0 = memory_of(hardware_.machine(), 0);
-  for (const Use& use : added.uses) {
-    if (std::ranges::count(ranks_, use.resource - memory_0, &RankBinding::gpu) == 0) continue;
-    const double bytes = use.weight * added.payload / added.payload_share;
-    added.memory_load = std::max(added.memory_load, Bandwidth(bytes / in_seconds(added.time)));
+  peak_uses_.clear();
+  for (Collective& each : collectives_) {
+    each.form = each.plan->closed_form();
+    each.time = each.plan->before + each.form->time() + each.plan->after;
+    each.memory_load = {};
+    const ClosedForm::Totals& totals = each.form->totals();
+    for (const Use& use : totals.uses) {
+      if (std::ranges::count(ranks_, use.resource - memory_0, &RankBinding::gpu) == 0) continue;
+      const double bytes = use.weight * totals.bytes_per_edge / totals.payload_share;
+      each.memory_load = std::max(each.memory_load, Bandwidth(bytes / in_seconds(each.time)));
+    }
+    raise_to(peak_uses_, totals.uses, totals.peak_rate / totals.payload_share);
   }
-  raise_to(peak_uses_, form.graph->uses(), form.peak_rate / form.payload_share);
 }
 
 void KernelSequence::run(std::vector<KernelStep> steps, Callback done) {
@@ -64,11 +61,8 @@ void KernelSequence::run(std::vector<KernelStep> steps, Callback done) {
 void KernelSequence::proceed() {
   if (next_ == steps_.size()) return std::exchange(done_, {})();
   since_ = engine_.now();
-  if (steps_to_simulate_ == 0) {
-    if (reserve()) return await_end();
-    steps_to_simulate_ = steps_after_conflict;
-  }
-  --steps_to_simulate_;
+  if (steps_to_simulate_ == 0 && reserve()) return await_end();
+  steps_to_simulate_ = std::max(0, steps_to_simulate_ - 1);
   simulate_step();
 }
 
@@ -100,37 +94,49 @@ void KernelSequence::end_part_of_step() {
   proceed();
 }
 
-/// The closed forms hold only for the routes that were planned, and for GPUs of constant speed.
+/// Whatever has evicted it at this instant may be yet to take the links.
+bool KernelSequence::reserve_links() {
+  if (links_lost_ == engine_.now()) return false;
+  follow_routes();
+  Reservations& reservations = *hardware_.network().reservations();
+  Reservations::Request request{
+      .uses = peak_uses_, .owner = this, .peak = Bandwidth(1), .evicted = [this] {
+        links_.reset();
+        links_lost_ = engine_.now();
+        give_way();
+      }};
+  if (!reservations.has_room(request)) return false;
+  links_ = reservations.reserve(std::move(request));
+  return true;
+}
+
+/// Without the links, it folds only the kernels before the next collective.
 bool KernelSequence::reserve() {
+  if (!can_fold_ || !std::ranges::all_of(gpus_, &Gpu::can_reserve)) return false;
+  end_ = next_;
+  while (end_ < steps_.size() && !steps_[end_].collective) ++end_;
+  if (end_ < steps_.size() && reserve_links()) end_ = steps_.size();
+  if (end_ == next_) return false;
   const Faults& faults = hardware_.faults();
-  if (!can_fold_ || faults.pending() > 0 || !std::ranges::all_of(gpus_, &Gpu::can_reserve))
-    return false;
-  if (!peak_uses_.empty()) {
-    Reservations& reservations = *hardware_.network().reservations();
-    Reservations::Request request{
-        .uses = peak_uses_, .owner = this, .peak = Bandwidth(1), .evicted = [this] {
-          links_.reset();
-          evict();
-        }};
-    if (hardware_.routes().version() != 0 || !reservations.has_room(request)) return false;
-    links_ = reservations.reserve(std::move(request));
-  }
   for (Gpu* gpu : gpus_) gpu->reserve(*this);
-  slowdown_ = 0;
-  for (const RankBinding& rank : ranks_) {
+  slowdown_ = faults.any() ? 0 : 1;
+  next_fault_.reset();
+  for (const RankBinding& rank : faults.any() ? ranks_ : ranks_.first(0)) {
     faults.require_up(rank.gpu, engine_.now());
-    slowdown_ = std::max(slowdown_, faults.stretch(rank.gpu, seconds(1)) / seconds(1));
+    slowdown_ = std::max(slowdown_, 1 / faults.speed_now(rank.gpu));
+    if (const auto fault = faults.next_fault(rank.gpu))
+      next_fault_ = std::min(*fault, next_fault_.value_or(*fault));
   }
   critical_path_ = engine_.critical_path();
   return true;
 }
 
-KernelSequence::ClosedForm* KernelSequence::closed_form(const KernelStep& step) {
+KernelSequence::Collective* KernelSequence::collective_of(const KernelStep& step) {
   if (!step.collective) return nullptr;
-  const auto found = std::ranges::find_if(closed_forms_, [&](const ClosedForm& form) {
-    return form.operation == step.collective && form.size == step.size;
+  const auto found = std::ranges::find_if(collectives_, [&](const Collective& each) {
+    return each.operation == step.collective && each.size == step.size;
   });
-  return found == closed_forms_.end() ? nullptr : &*found;
+  return found == collectives_.end() ? nullptr : &*found;
 }
 
 void KernelSequence::update_shares() {
@@ -144,17 +150,19 @@ void KernelSequence::update_shares() {
     return shares;
   };
   free_ = least(0, {});
-  for (ClosedForm& form : closed_forms_) form.beside = least(form.channels, form.memory_load);
+  if (!links_) return;
+  for (Collective& each : collectives_)
+    each.beside = least(each.plan->choice.channels, each.memory_load);
 }
 
 KernelSequence::Remainder KernelSequence::remainder(std::size_t index,
-                                                    const ClosedForm* form) const {
+                                                    const Collective* collective) const {
   const KernelTime& kernel = steps_[index].kernel;
   Remainder left{.kernel = slowdown_ == 1 ? kernel.total : kernel.total * slowdown_,
                  .speed = free_.speed_of(kernel)};
-  if (form == nullptr) return left;
-  left.collective = index == next_ ? form->time * collective_left_ : form->time;
-  left.speed_beside = form->beside.speed_of(kernel);
+  if (collective == nullptr) return left;
+  left.collective = index == next_ ? collective->time * collective_left_ : collective->time;
+  left.speed_beside = collective->beside.speed_of(kernel);
   return left;
 }
 
@@ -173,46 +181,44 @@ void KernelSequence::await_end() {
   update_shares();
   Duration expected;
   // The sum stops short where it could overflow, and the wait is then repeated.
-  for (std::size_t index = next_; index < steps_.size() && expected < seconds(1e5); ++index)
-    expected += remainder(index, closed_form(steps_[index])).time();
-  // The other communication may end at any time, and no kernel is slower at present than this.
-  const double least_free = std::min(free_.multiprocessors, free_.memory);
-  double lowest_speed = least_free;
-  for (const ClosedForm& form : closed_forms_)
-    lowest_speed = std::min({lowest_speed, form.beside.multiprocessors, form.beside.memory});
-  const Duration earliest = least_free == 1 ? expected : expected * lowest_speed;
-  engine_.after(next_check(earliest, expected), [this, reservation = reservations_ended_] {
-    if (reservation != reservations_ended_) return;
-    advance();
-    if (next_ < steps_.size()) return await_end();
-    end_reservation();
-    proceed();
-  });
+  for (std::size_t index = next_; index < end_ && expected < seconds(1e5); ++index)
+    expected += remainder(index, collective_of(steps_[index])).time();
+  const Time end = engine_.now() + expected;
+  alarm_.set(std::min(end, next_fault_.value_or(end)));
 }
 
+void KernelSequence::check_end() {
+  advance();
+  if (next_ < end_ && next_fault_ != engine_.now()) return await_end();
+  end_reservation();
+  proceed();
+}
+
+/// If the kernels are slowed now, the change may bring their end forward.
 void KernelSequence::catch_up() {
   if (since_ != engine_.now()) advance();
+  if (free_.multiprocessors < 1 || free_.memory < 1) alarm_.set(engine_.now());
 }
 
 /// Accounts for the steps that have run since it last did so.
 void KernelSequence::advance() {
   Duration elapsed = engine_.now() - std::exchange(since_, engine_.now());
   update_shares();
-  for (; next_ < steps_.size(); ++next_, collective_left_ = 1) {
-    ClosedForm* form = closed_form(steps_[next_]);
-    const Remainder left = remainder(next_, form);
+  for (; next_ < end_; ++next_, collective_left_ = 1) {
+    Collective* collective = collective_of(steps_[next_]);
+    const Remainder left = remainder(next_, collective);
     const Duration whole = left.time();
     const Duration spent = std::min(whole, elapsed);
     const Duration work = spent == whole ? left.kernel : left.work_within(spent);
     elapsed -= spent;
     times_.compute += work;
-    (form != nullptr ? times_.collectives : times_.lost) += spent - work;
-    if (form != nullptr) {
+    (collective != nullptr ? times_.collectives : times_.lost) += spent - work;
+    if (collective != nullptr) {
       const double share =
           collective_left_ * (spent < left.collective ? spent / left.collective : 1);
       collective_left_ -= share;
-      form->runs += share;
-      form->exposed += spent - work;
+      collective->runs += share;
+      collective->exposed += spent - work;
     }
     if (spent == whole) continue;
     steps_[next_].kernel.total = (left.kernel - work) / slowdown_;
@@ -222,25 +228,34 @@ void KernelSequence::advance() {
 }
 
 void KernelSequence::evict() {
-  const CriticalPath of_evictor = engine_.critical_path();
-  catch_up();
-  end_reservation();
   steps_to_simulate_ = steps_after_conflict;
+  give_way();
+}
+
+void KernelSequence::give_way() {
+  const CriticalPath of_evictor = engine_.critical_path();
+  if (since_ != engine_.now()) advance();
+  end_reservation();
   proceed();
   engine_.adopt(of_evictor);
 }
 
 /// Counts the bytes of the collectives that were not sent, and puts the time on the critical path.
 void KernelSequence::end_reservation() {
-  ++reservations_ended_;
+  alarm_.cancel();
   for (Gpu* gpu : gpus_) gpu->end_reservation();
   Network& network = hardware_.network();
   if (links_) network.reservations()->release(*std::exchange(links_, {}));
-  for (ClosedForm& form : closed_forms_) {
-    const double payload = form.payload * std::exchange(form.runs, 0);
-    if (payload > 0) network.count(form.uses, payload / form.payload_share, payload);
-    if (const Duration exposed = std::exchange(form.exposed, {}); exposed > Duration(0))
-      critical_path_ = critical_path_.stretched_to(critical_path_.end() + exposed, form.causes);
+  for (Collective& each : collectives_) {
+    if (each.runs == 0) continue;
+    const ClosedForm::Totals& totals = each.form->totals();
+    const double payload = totals.bytes_per_edge * std::exchange(each.runs, 0);
+    network.count(totals.uses, payload / totals.payload_share, payload);
+    const Duration exposed = std::exchange(each.exposed, {});
+    const Duration in_kernel = exposed * ((each.plan->before + each.plan->after) / each.time);
+    critical_path_.add({categories::software, in_kernel});
+    critical_path_ =
+        critical_path_.stretched_to(critical_path_.end() + (exposed - in_kernel), totals.causes);
   }
   critical_path_.add({categories::compute, engine_.now() - critical_path_.end()});
   engine_.adopt(std::move(critical_path_));

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "sim/engine/alarm.hpp"
 #include "sim/ops/process_group.hpp"
 
 namespace fabricast::ops {
@@ -19,8 +20,8 @@ struct KernelStep {
 ///
 /// A sequence folds as a collective does. While its GPUs have no other kernels and its links have
 /// room, it reserves both, and its time is the sum of the closed forms of its steps. When anything
-/// else needs them, it works out where it has got to and goes on from there with real kernels and
-/// collectives.
+/// else needs them, it works out where it has got to. It goes on with real collectives while the
+/// links are taken, and with real kernels while the GPUs are.
 class KernelSequence final : private Gpu::Holder {
  public:
   /// Where the time of all its sequences has gone.
@@ -43,15 +44,12 @@ class KernelSequence final : private Gpu::Holder {
 
  private:
   /// A collective as it runs when nothing competes.
-  struct ClosedForm {
+  struct Collective {
     Operation operation;
     Bytes size;
+    std::shared_ptr<FoldedPlan> plan;
+    std::shared_ptr<ClosedForm> form;
     Duration time;
-    int channels = 0;
-    std::vector<Segment> causes;
-    std::vector<Use> uses;
-    double payload = 0;  ///< Bytes on each edge.
-    double payload_share = 1;
     Bandwidth memory_load;  ///< The mean on the busiest GPU.
     FreeShares beside;      ///< What a kernel beside it gets, as of `update_shares`.
     double runs = 0;        ///< How often it has run under the present reservation.
@@ -72,14 +70,18 @@ class KernelSequence final : private Gpu::Holder {
   void simulate_step();
   void end_part_of_step();
 
+  void follow_routes();
+  bool reserve_links();
   bool reserve();
-  ClosedForm* closed_form(const KernelStep& step);
+  Collective* collective_of(const KernelStep& step);
   void update_shares();
-  [[nodiscard]] Remainder remainder(std::size_t index, const ClosedForm* form) const;
+  [[nodiscard]] Remainder remainder(std::size_t index, const Collective* collective) const;
   void await_end();
+  void check_end();
   void advance();
   void catch_up() override;
   void evict() override;
+  void give_way();
   void end_reservation();
 
   Hardware& hardware_;
@@ -87,7 +89,8 @@ class KernelSequence final : private Gpu::Holder {
   std::span<const RankBinding> ranks_;
   std::vector<Gpu*> gpus_;
   ProcessGroup* group_;
-  std::vector<ClosedForm> closed_forms_;
+  std::vector<Collective> collectives_;
+  std::optional<std::uint64_t> routes_version_;  // That for which their closed forms were found.
   bool can_fold_ = true;
   std::vector<Use> peak_uses_;  // A weight is the most bytes a second that any collective takes.
   Times times_;
@@ -103,7 +106,10 @@ class KernelSequence final : private Gpu::Holder {
   Duration longest_kernel_;
 
   std::optional<Reservations::Ticket> links_;
-  std::uint64_t reservations_ended_ = 0;
+  std::optional<Time> links_lost_;  // When it was last evicted from them.
+  std::size_t end_ = 0;             // The step before which the present reservation ends.
+  std::optional<Time> next_fault_;  // The reservation also ends when a fault meets one of its GPUs.
+  Alarm alarm_{engine_, [this] { check_end(); }};
   double slowdown_ = 1;         // What faults make of the time of the slowest GPU's kernels.
   FreeShares free_;             // What the busiest GPU has free.
   CriticalPath critical_path_;  // Up to the start of the reservation.

@@ -20,7 +20,8 @@ Call ProcessGroup::call_for(Operation operation, Bytes size) const {
 
 void ProcessGroup::prepare(Operation operation, Bytes size) {
   if (!prepared_.emplace(operation, size).second) return;
-  for (Communicator* communicator : communicators_) communicator->choose(call_for(operation, size));
+  for (Communicator* communicator : communicators_)
+    communicator->folded_plan(call_for(operation, size));
 }
 
 void ProcessGroup::join(Operation operation, Bytes size, Callback done) {
@@ -28,14 +29,11 @@ void ProcessGroup::join(Operation operation, Bytes size, Callback done) {
   if (joined_.size() < callers_) return;
   call_ = call_for(operation, size);
   latest_start_ = job_.hardware().engine().now();
+  running_communicators_ = communicators_.size();
   for (Communicator* communicator : communicators_) {
-    running_ranks_ += communicator->size();
-    for (int rank = 0; rank < communicator->size(); ++rank) {
-      const Buffer bare{job_.threads().binding(communicator->ranks()[rank]).gpu, call_.bytes()};
-      communicator->join(rank, call_, {bare, bare}, [this] {
-        if (--running_ranks_ == 0) finish();
-      });
-    }
+    communicator->join_all(call_, [this] {
+      if (--running_communicators_ == 0) finish();
+    });
   }
 }
 

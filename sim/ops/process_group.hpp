@@ -20,9 +20,9 @@ class ProcessGroup {
 
   /// Plans a collective while the machine is healthy. Throws an InputError if it cannot run.
   void prepare(Operation operation, Bytes size);
-  /// How the first communicator would run it.
-  Plan plan(Operation operation, Bytes size) {
-    return communicators_[0]->plan(call_for(operation, size));
+  /// How the first communicator would run it. It is null if that is step by step.
+  std::shared_ptr<FoldedPlan> folded_plan(Operation operation, Bytes size) {
+    return communicators_[0]->folded_plan(call_for(operation, size));
   }
 
   /// A caller joins its next collective only after its previous one has ended.
@@ -41,7 +41,7 @@ class ProcessGroup {
 
   std::vector<Callback> joined_;
   Call call_;
-  int running_ranks_ = 0;
+  std::size_t running_communicators_ = 0;
   Time latest_start_;
 };
 

@@ -2,25 +2,50 @@
 
 namespace fabricast {
 
-CollectiveRun::CollectiveRun(Hardware& hardware, FoldGroup& folds, const Call& call, Plan plan,
-                             int ranks, bool real, Callback over)
+const std::shared_ptr<ClosedForm>& FoldedPlan::closed_form() {
+  if (!form_ || routes_version_ != routes_.version()) form_ = find_form_();
+  routes_version_ = routes_.version();
+  return form_;
+}
+
+CollectiveRun::CollectiveRun(Hardware& hardware, Call call, Plan plan, int ranks, Callback over)
     : hardware_(hardware),
-      call_(call),
+      call_(std::move(call)),
       plan_(std::move(plan)),
       over_(std::move(over)),
       buffers_(ranks),
       done_(ranks),
-      unfinished_parts_(ranks + 1) {
-  const Schedule& schedule = *plan_.schedule;
-  const auto finished = [this](int rank) { finish_rank(rank); };
-  const auto all_sent = [this] { finish_part(); };
-  if (plan_.choice.folded) {
-    run_ = std::make_unique<FoldedRun>(hardware, folds, call_, schedule, *plan_.transport,
-                                       plan_.closed_form, buffers_, real, finished, all_sent);
-  } else {
-    run_ = std::make_unique<RankExecutor>(schedule, call, buffers_, real, *plan_.transport,
-                                          finished, all_sent);
+      unfinished_parts_(ranks + 1) {}
+
+CollectiveRun::CollectiveRun(Hardware& hardware, const Call& call, Plan plan, int ranks, bool real,
+                             Callback over)
+    : CollectiveRun(hardware, call, std::move(plan), ranks, std::move(over)) {
+  run_ = std::make_unique<RankExecutor>(
+      *plan_.schedule, call, buffers_, real, *plan_.transport,
+      [this](int rank) { finish_rank(rank); }, [this] { finish_part(); });
+}
+
+CollectiveRun::CollectiveRun(Hardware& hardware, const Call& call,
+                             std::shared_ptr<FoldedPlan> folded, Planner& planner, FoldGroup& folds,
+                             int ranks, bool real, Callback over)
+    : CollectiveRun(hardware, call,
+                    {.choice = folded->choice, .before = folded->before, .after = folded->after},
+                    ranks, std::move(over)) {
+  folded_ = std::move(folded);
+  planner_ = &planner;
+  Source& source = *this;
+  run_ = std::make_unique<FoldedRun>(
+      hardware, folds, call_, source, plan_.choice.messages <= folds.settings.messages, buffers_,
+      real, [this](int rank) { finish_rank(rank); }, [this] { finish_part(); });
+}
+
+Plan& CollectiveRun::whole_plan() {
+  if (!plan_.schedule) {
+    Plan whole = planner_->plan(call_);
+    plan_.schedule = std::move(whole.schedule);
+    plan_.transport = std::move(whole.transport);
   }
+  return plan_;
 }
 
 void CollectiveRun::join(int rank, const MemberBuffers& buffers, Callback done) {

@@ -57,10 +57,37 @@ Plan Communicator::plan(const Call& call) {
   throw InputError(
       fmt::format("{} by {} on {} ranks takes {:.3g} messages, and the limit is {:.0e}{}; use "
                   "fewer ranks, or an algorithm "
-                  "that takes fewer or that folds (nccl's rings and trees)",
+                  "that takes fewer or that folds (nccl's rings, trees and direct all-to-all)",
                   describe_call(call), spec::name_of(algorithm_names, plan.choice.algorithm),
                   size(), plan.choice.messages, too_many ? max_messages : max_messages_at_once,
                   too_many ? "" : " at once"));
+}
+
+Communicator::CallKey Communicator::key_of(const Call& call) {
+  return {call.operation,    call.count,    call.element(),    call.reduction.datatype,
+          call.reduction.op, call.root,     call.algorithm,    call.protocol,
+          call.commutes(),   call.averages, call.shares_kernel};
+}
+
+/// While NCCL's choices are being surveyed, its tuner has to see every call.
+std::shared_ptr<FoldedPlan> Communicator::remembered(const Call& call) {
+  const auto known = call.displs ? folded_plans_.end() : folded_plans_.find(key_of(call));
+  if (known == folded_plans_.end()) return nullptr;
+  if (threads_.hardware().tuner_trial() != nullptr) planner_->plan(call);
+  return known->second;
+}
+
+std::shared_ptr<FoldedPlan> Communicator::remember(const Call& call, const Plan& plan) {
+  constexpr std::size_t max_plans = 64;
+  if (folded_plans_.size() == max_plans) folded_plans_.clear();
+  return folded_plans_[key_of(call)] =
+             std::make_shared<FoldedPlan>(plan, threads_.hardware().routes());
+}
+
+std::shared_ptr<FoldedPlan> Communicator::folded_plan(const Call& call) {
+  if (auto known = remembered(call)) return known;
+  const Plan planned = plan(call);
+  return planned.choice.folded ? remember(call, planned) : nullptr;
 }
 
 CollectiveRun& Communicator::run_for(std::int64_t number, int rank, const Call& call, bool real) {
@@ -70,9 +97,20 @@ CollectiveRun& Communicator::run_for(std::int64_t number, int rank, const Call& 
     throw SimulationError(fmt::format("rank {} calls {}, but others called {}", ranks_[rank],
                                       describe_arguments(call), describe_arguments(first)));
   }
+  if (auto folded = remembered(call))
+    return open_run(number, call, std::move(folded), size(), real);
+  Plan planned = plan(call);
+  if (planned.choice.folded) return open_run(number, call, remember(call, planned), size(), real);
   return *(runs_[number] =
-               std::make_unique<CollectiveRun>(threads_.hardware(), folds_, call, plan(call),
+               std::make_unique<CollectiveRun>(threads_.hardware(), call, std::move(planned),
                                                size(), real, [this, number] { end_run(number); }));
+}
+
+CollectiveRun& Communicator::open_run(std::int64_t number, const Call& call,
+                                      std::shared_ptr<FoldedPlan> folded, int ranks, bool real) {
+  return *(runs_[number] = std::make_unique<CollectiveRun>(
+               threads_.hardware(), call, std::move(folded), *planner_, folds_, ranks, real,
+               [this, number] { end_run(number); }));
 }
 
 void Communicator::end_run(std::int64_t number) {
@@ -98,6 +136,38 @@ void Communicator::join(int rank, const Call& call, const MemberBuffers& buffers
   held_.emplace(number, [this, number, rank, call, buffers, done = std::move(done)] {
     enter(number, rank, call, buffers, done);
   });
+}
+
+/// A call that will send no messages need not tell its ranks apart.
+void Communicator::join_all(const Call& call, Callback done) {
+  std::shared_ptr<FoldedPlan> folded = stream_ ? nullptr : folded_plan(call);
+  if (!folded || folded->choice.messages <= folds_.settings.messages) {
+    const Callback rank_done = after_all(size(), std::move(done));
+    for (int rank = 0; rank < size(); ++rank) {
+      const Buffer bare{threads_.binding(ranks_[rank]).gpu, call.bytes()};
+      join(rank, call, {bare, bare}, rank_done);
+    }
+    return;
+  }
+  const std::int64_t number = calls_made_[0];
+  for (std::int64_t& calls : calls_made_) ++calls;
+  const int blocks = folded->choice.channels;
+  hold_multiprocessors(blocks);
+  open_run(number, call, std::move(folded), 1, false)
+      .join(0, {}, [this, blocks, done = std::move(done)] {
+        hold_multiprocessors(-blocks);
+        done();
+      });
+}
+
+void Communicator::hold_multiprocessors(int count) {
+  if (gpus_.empty()) {
+    for (const RankId rank : ranks_) {
+      if (!threads_.is_ideal(rank))
+        gpus_.push_back(&threads_.hardware().gpu(threads_.binding(rank).gpu));
+    }
+  }
+  for (Gpu* gpu : gpus_) gpu->hold_multiprocessors(count);
 }
 
 void Communicator::enter(std::int64_t number, int rank, const Call& call,

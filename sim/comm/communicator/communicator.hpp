@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -33,8 +34,12 @@ class Communicator {
   /// How it would run a call. Throws an InputError when it could not.
   Plan plan(const Call& call);
   Choice choose(const Call& call) { return plan(call).choice; }
+  /// It is null if the call does not fold.
+  std::shared_ptr<FoldedPlan> folded_plan(const Call& call);
   /// Starts one rank's part of its next collective.
   void join(int rank, const Call& call, const MemberBuffers& buffers, Callback done);
+  /// Starts the next collective on all ranks at once, with no payload. `done` runs after the last.
+  void join_all(const Call& call, Callback done);
   /// Only for ranks that wait for nothing but collectives and themselves. A root that only sends
   /// would run any number of calls ahead, each of which takes memory; from now on it is held back.
   void limit_lead();
@@ -45,6 +50,16 @@ class Communicator {
   [[nodiscard]] std::optional<RankId> latecomer(int rank) const;
 
  private:
+  /// All that the plan of a call with equal blocks depends on.
+  using CallKey = std::tuple<Operation, std::int64_t, Bytes, kernels::Datatype, kernels::Operator,
+                             int, Algorithm, Protocol, bool, bool, bool>;
+
+  static CallKey key_of(const Call& call);
+  std::shared_ptr<FoldedPlan> remembered(const Call& call);
+  std::shared_ptr<FoldedPlan> remember(const Call& call, const Plan& plan);
+  CollectiveRun& open_run(std::int64_t number, const Call& call, std::shared_ptr<FoldedPlan> folded,
+                          int ranks, bool real);
+  void hold_multiprocessors(int count);
   [[nodiscard]] bool is_too_far_ahead(std::int64_t number) const;
   void enter(std::int64_t number, int rank, const Call& call, const MemberBuffers& buffers,
              Callback done);
@@ -58,6 +73,9 @@ class Communicator {
   std::unique_ptr<Planner> planner_;
   std::optional<int> stream_;
   FoldGroup folds_;
+  std::map<CallKey, std::shared_ptr<FoldedPlan>> folded_plans_;
+  std::vector<Gpu*>
+      gpus_;  // Those of all ranks, from when they first hold multiprocessors together.
   std::vector<std::int64_t> calls_made_;  // By each rank.
   std::map<std::int64_t, std::unique_ptr<CollectiveRun>> runs_;
   std::optional<std::int64_t> longest_lead_;

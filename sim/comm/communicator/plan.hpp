@@ -21,7 +21,7 @@ struct Choice {
   double messages = 0;
 };
 
-struct ClosedForm;
+class ClosedForm;
 
 /// A schedule, which says what to send, and the transport that gives it its timing.
 struct Plan {
@@ -31,7 +31,7 @@ struct Plan {
   Duration before;  ///< The time from a rank's start to its first step.
   Duration after;   ///< The time from its last step to its end.
   /// Describes the schedule on the present routes. It is empty if the schedule has no closed form.
-  std::function<ClosedForm()> closed_form;
+  std::function<std::shared_ptr<ClosedForm>()> closed_form;
 };
 
 /// A library's knowledge of one communicator.

@@ -31,11 +31,8 @@ void FastForward::run_until(Executor& executor, Time time) {
 void FastForward::send(Executor& executor, const StepMessage& message, Payload payload) {
   const Time now = engine_.now();
   if (!clock_ || *clock_ == now) return transport_.send(executor, message, std::move(payload));
-  const auto hops = form_.graph->hops(message.from);
-  const auto [latency, chunk, sending] =
-      form_.kinds[std::ranges::find(hops, message.to, &ChannelGraph::Hop::to)->kind];
-  const double part = message.size.as_double() / std::max(1.0, form_.bytes_per_edge);
-  const Time drained = *clock_ + sending * part;
+  const ClosedForm::MessageTimes times = form_.times_of(message);
+  const Time drained = *clock_ + times.sending;
   if (drained > now) {
     StepMessage rest = message;
     rest.size = message.size * ((drained - now) / (drained - *clock_));
@@ -44,10 +41,9 @@ void FastForward::send(Executor& executor, const StepMessage& message, Payload p
   }
   past_.push({drained, serial_++, message});
   transport_.skip(message, message.size);
-  // Sharing a link with other levels makes the chunks rarer, but is not paid again at each level.
-  const Time arrival = *clock_ + chunk * (part * form_.chunks_per_edge) + latency;
+  const Time arrival = *clock_ + times.arrival;
   if (arrival <= now) return past_.push({arrival, serial_++, message, true});
-  engine_.at(engine_.critical_path().stretched_to(arrival, form_.causes),
+  engine_.at(engine_.critical_path().stretched_to(arrival, form_.totals().causes),
              [&executor, message] { executor.delivered(message, nullptr); });
 }
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <tuple>
 
-#include "sim/comm/algorithms/closed_form.hpp"
 #include "sim/comm/collectives/rank_executor.hpp"
+#include "sim/comm/folding/closed_form.hpp"
 
 namespace fabricast {
 

@@ -7,7 +7,7 @@
 
 #include "sim/comm/collectives/call.hpp"
 #include "sim/comm/collectives/untimed_replay.hpp"
-#include "sim/comm/folding/completion_times.hpp"
+#include "sim/comm/folding/bulk_run.hpp"
 #include "sim/comm/folding/fast_forward.hpp"
 #include "sim/comm/folding/folding.hpp"
 #include "sim/hardware/hardware.hpp"
@@ -22,14 +22,24 @@ struct FoldGroup {
   [[nodiscard]] bool folds(const Schedule& schedule, Hardware& hardware) const;
 };
 
-/// Wraps any schedule that has a closed form. It reserves the links that the schedule
-/// would use, and lets each rank finish at its computed time. If other traffic needs those links,
-/// it falls back: each edge then sends the rest of its bytes by the transport.
+/// Runs a call that has a closed form. It reserves the links that the call would use, and lets each
+/// rank finish at its computed time. That holds until other traffic needs those links. A call of
+/// few enough messages then sends the rest of them, and a larger one goes on as bulk flows.
 class FoldedRun final : public ScheduleRun {
  public:
-  /// `over` runs when no event refers to this object any more, after the last `finished`.
-  FoldedRun(Hardware& hardware, FoldGroup& group, const Call& call, const Schedule& schedule,
-            StepTransport& transport, std::function<ClosedForm()> closed_form,
+  /// What is folded. The schedule and its transport are made only when they are asked for.
+  class Source {
+   public:
+    virtual ~Source() = default;
+    /// The closed form on the present routes.
+    virtual std::shared_ptr<ClosedForm> closed_form() = 0;
+    virtual const Schedule& schedule() = 0;
+    virtual StepTransport& transport() = 0;
+  };
+
+  /// If there is only one entry in `buffers`, it stands for all ranks, which start and end
+  /// together. `over` runs when no event refers to this object any more, after the last `finished`.
+  FoldedRun(Hardware& hardware, FoldGroup& group, const Call& call, Source& source, bool may_send,
             const std::vector<MemberBuffers>& buffers, bool real, RankFinished finished,
             Callback over);
   FoldedRun(const FoldedRun&) = delete;
@@ -37,40 +47,55 @@ class FoldedRun final : public ScheduleRun {
 
   void start(int rank) override;
   [[nodiscard]] Bytes bytes_sent() const override {
-    return Bytes::nearest(form_.bytes_per_edge * static_cast<double>(form_.graph->edges()));
+    return Bytes::nearest(form_->totals().bytes_per_edge * form_->totals().edges);
   }
 
  private:
+  using Finish = CompletionTimes::Finish;
+
+  struct RankState {
+    CriticalPath critical_path;  ///< Up to its start.
+    bool has_finished = false;
+  };
+
+  [[nodiscard]] bool is_exact() const;
   void reserve();
-  void follow(const std::vector<CompletionTimes::Finish>& finishes);
-  void reach(const std::vector<int>& ranks);
-  void end_reservation();
-  void fall_back();
+  void decide(int rank);
+  void announce(std::size_t first);
+  void reach(std::size_t first, std::size_t end);
+  void draw(Time from, double bytes);
+  void lose_reservation();
+  void send_messages();
+  void send_in_bulk(double left);
   void finish(int rank);
 
   Hardware& hardware_;
+  Engine& engine_;
   FoldGroup& group_;
   const Call& call_;
-  const Schedule& schedule_;
-  StepTransport& transport_;
-  std::function<ClosedForm()> closed_form_;
-  ClosedForm form_;  // This is found when the first rank starts.
+  Source& source_;
+  bool may_send_;
   const std::vector<MemberBuffers>& buffers_;
   RankFinished finished_;
   Callback over_;
   std::optional<UntimedReplay> replay_;  // This moves the payload, if it is real.
-  std::vector<bool> has_finished_;
+  std::vector<RankState> ranks_;
+  std::size_t unfinished_;
   std::vector<FastForward::Start> starts_;
-  std::vector<CriticalPath> critical_paths_;  // Each leads up to a rank's start.
-  Time last_finish_;                          // The latest time that has been computed so far.
-  std::size_t on_completion_times_;  // The number of ranks whose computed time is yet to come.
-  // A fallback drops these, and the events that they have led to then do nothing.
-  std::shared_ptr<CompletionTimes> completion_times_;
+
+  std::shared_ptr<ClosedForm> form_;  // This is found when the first rank starts.
+  std::unique_ptr<CompletionTimes> completion_times_;
+  std::vector<Finish> decided_;
+  Time first_decision_;
+  Time last_finish_;  // The latest time that has been decided so far.
+  // The events of the finishes do nothing once this has been replaced.
+  std::shared_ptr<bool> announced_ = std::make_shared<bool>();
   std::optional<Reservations::Ticket> reservation_;
 
-  std::unique_ptr<Schedule> trains_;
   std::optional<FastForward> fast_forward_;
   std::optional<RankExecutor> executor_;
+  std::optional<BulkRun> bulk_;
+  std::optional<BulkRun::Outcome> bulk_outcome_;
 };
 
 }  // namespace fabricast

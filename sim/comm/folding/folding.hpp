@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace fabricast {
@@ -8,13 +9,19 @@ enum class Detail { automatic, stepwise, folded };
 
 /// With `Detail::automatic`, a schedule of more messages than this is folded.
 inline constexpr double max_stepwise_messages = 20'000;
-inline constexpr std::int64_t default_fold_messages = 10'000'000;
+inline constexpr std::int64_t default_fold_messages = 1'000'000;
 
 /// Says when a schedule that has a closed form is timed by it ("folded") instead of being sent.
 struct Folding {
   Detail detail = Detail::automatic;
-  /// The most messages that one call sends after other traffic has made it fall back to sending.
+  /// A call whose closed form does not hold is sent if it has at most so many messages. A larger
+  /// one runs as bulk flows.
   double messages = default_fold_messages;
+
+  /// The settings for each of so many calls, which share the messages.
+  [[nodiscard]] Folding shared_among(double calls) const {
+    return {detail, messages / std::max(1.0, calls)};
+  }
 };
 
 }  // namespace fabricast

@@ -26,8 +26,8 @@ Duration last_copy(const ChannelWork& work, const KernelLimits& limits, Bytes ch
 /// A lone chunk shares its links only with the edges of its level, and a long run of chunks shares
 /// them with all edges. In between, the levels on the fullest link overlap for a part of the time.
 /// The two constants say how much, and are chosen to agree with the stepwise simulation.
-ClosedForm::EdgeTimes times_of(const EdgeKind& kind, const Traffic& own,
-                               const ChannelSet::Chunks& chunks) {
+ChannelTimes::EdgeTimes times_of(const EdgeKind& kind, const Traffic& own,
+                                 const ChannelSet::Chunks& chunks) {
   constexpr double overlap_in_fill = 0.3;
   constexpr double time_apart = 0.5;
   const auto time_at = [&](Bandwidth links) {
@@ -42,7 +42,19 @@ ClosedForm::EdgeTimes times_of(const EdgeKind& kind, const Traffic& own,
       std::lerp(time_at(kind.in_level), time_at(kind.among_all), overlap_in_fill * fullness);
   const double apart = time_apart * kind.levels_apart * (in_seconds(latency) + first);
   return {latency, seconds(first),
-          seconds(first + std::max(others * first, others * time_at(kind.among_all) - apart))};
+          seconds(first + std::max(others * first, others * time_at(kind.among_all) - apart)),
+          seconds((others + 1) * time_at(kind.among_all))};
+}
+
+/// Whether other edges of the same trees can hold an edge below the rate that it has alone.
+bool takes_turns(const EdgeKind& kind, const Traffic& own, const Resources& resources) {
+  constexpr double nearly = 0.995;
+  Bandwidth alone = std::min(own.max_rate, kind.connection.path.max_rate) / own.payload_share;
+  for (const Leg& leg : kind.connection.path.legs) {
+    if (const double weight = leg.steady_use().weight; weight > 0)
+      alone = std::min(alone, resources[leg.resource].capacity / weight);
+  }
+  return kind.among_all < alone * nearly;
 }
 
 /// Adds the time that an edge spends in sending. What a slow kernel adds to the time
@@ -57,6 +69,13 @@ void add_sending(std::vector<Segment>& causes, const Machine& machine, const Edg
 
 }  // namespace
 
+bool has_exact_times(const ChannelWork& work, const Resources& resources) {
+  return work.channels->ring_size() > 0 ||
+         std::ranges::none_of(work.profile->kinds, [&](const EdgeKind& kind) {
+           return takes_turns(kind, work.limits_on(kind.connection), resources);
+         });
+}
+
 ChannelCost cost_of(const ChannelWork& work, const KernelLimits& limits, const Machine& machine) {
   const std::vector<EdgeKind>& kinds = work.profile->kinds;
   const ChannelSet::Chunks chunks = work.channels->chunks(work.call, work.used, work.message);
@@ -67,7 +86,7 @@ ChannelCost cost_of(const ChannelWork& work, const KernelLimits& limits, const M
                 .bytes_per_edge = chunks.bytes * static_cast<double>(chunks.count),
                 .chunks_per_edge = chunks.count,
                 .payload_share = work.payload_share}};
-  ClosedForm& form = cost.steps;
+  ChannelTimes& form = cost.steps;
   cost.total = cost.before + cost.after;
   if (kinds.empty()) return cost;
 
@@ -79,13 +98,14 @@ ChannelCost cost_of(const ChannelWork& work, const KernelLimits& limits, const M
     const auto& times = form.kinds.emplace_back(times_of(kind, own, chunks));
     chain += (times.latency + times.chunk) * kind.on_chain;
     if (times.sending > form.kinds[slowest].sending) slowest = form.kinds.size() - 1;
+    form.streams = own.streams;
     form.peak_rate = std::min(form.peak_rate, kind.among_all * work.payload_share);
     fastest = std::max(fastest, std::min(own.max_rate, kind.connection.path.max_rate));
   }
   form.peak_rate = std::min(form.peak_rate, fastest);
   // A tree's other chunks queue behind the first at its slowest edge. A ring's longest chain either
   // goes round, or stays at the slowest edge if that takes longer.
-  const auto [latency, chunk, sending] = form.kinds[slowest];
+  const auto [latency, chunk, sending, among_all] = form.kinds[slowest];
   const bool is_ring = form.graph->ring_size() > 0;
   const bool stays = is_ring && sending + latency > chain;
   const Duration queueing = is_ring && !stays ? Duration(0) : sending - chunk;

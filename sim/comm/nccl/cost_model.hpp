@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/comm/algorithms/closed_form.hpp"
+#include "sim/comm/algorithms/channel_times.hpp"
 #include "sim/comm/communicator/plan.hpp"
 #include "sim/comm/nccl/schedule.hpp"
 
@@ -11,9 +11,13 @@ struct ChannelCost {
   Duration before;  ///< The time from the kernel's launch to its first step.
   Duration after;   ///< The time from its last step to its end.
   Duration total;   ///< This counts only the longest chain of messages, and so is an estimate.
-  ClosedForm steps;
+  ChannelTimes steps;
   KernelLimit limit = KernelLimit::none;
 };
+
+/// Whether the times of `cost_of` are exact. They only approximate how the edges of trees overlap
+/// on a link that cannot carry them all at once.
+bool has_exact_times(const ChannelWork& work, const Resources& resources);
 
 ChannelCost cost_of(const ChannelWork& work, const KernelLimits& limits, const Machine& machine);
 

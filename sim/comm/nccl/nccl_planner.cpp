@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <utility>
 
 #include "sim/comm/algorithms/table.hpp"
+#include "sim/comm/folding/channel_form.hpp"
+#include "sim/comm/nccl/channel_loads.hpp"
 #include "sim/comm/nccl/cost_model.hpp"
+#include "sim/comm/nccl/exchange_load.hpp"
 #include "sim/comm/nccl/step_transports.hpp"
 #include "sim/comm/nccl/tuner.hpp"
 
@@ -80,15 +84,48 @@ class NcclPlanner final : public Planner {
               .schedule = work.schedule(),
               .before = cost.before,
               .after = cost.after};
-    plan.closed_form = [this, work] {
-      return cost_of(scheduler_.on_present_routes(work), scheduler_.limits(), hardware_.machine())
-          .steps;
-    };
+    plan.closed_form = [this, work] { return channel_form(scheduler_.on_present_routes(work)); };
     plan.transport = channel_transport(
         hardware_, transport_, *plan.schedule,
         [work](const NcclConnection& connection) { return work.limits_on(connection); },
         work.channels_per_edge);
     return plan;
+  }
+
+  std::shared_ptr<ClosedForm> channel_form(const ChannelWork& work) {
+    ChannelTimes times = cost_of(work, scheduler_.limits(), hardware_.machine()).steps;
+    times.is_exact = has_exact_times(work, hardware_.network().resources());
+    const auto find_loads = [this, work, graph = times.graph](Rivals rivals) {
+      const auto connect = [&] {
+        return channel_loads(work, transport_, hardware_.network().planned_load(rivals));
+      };
+      // If an edge has lost its route, the graph is still the old one, and connecting says so.
+      if (rivals == Rivals::present || work.profile->routes_version != hardware_.routes().version())
+        return connect();
+      ClosedForm::Loads& known = idle_loads_[graph];
+      return known ? known : known = connect();
+    };
+    return make_channel_form(std::move(times), static_cast<int>(scheduler_.devices().size()),
+                             find_loads);
+  }
+
+  /// Every rank sends one block to every other. Blocks that pass through pooled memory have no
+  /// closed form, since their paths do not fall into the same pieces.
+  std::function<std::shared_ptr<ClosedForm>()> exchange_form(const Call& call) {
+    const std::vector<DeviceId>& gpus = scheduler_.devices();
+    const auto is_pooled = [this](DeviceId gpu) {
+      const DeviceId port = hardware_.routes().port_of(gpu);
+      return port != no_device && hardware_.machine().model(port).nic.pooled;
+    };
+    if (gpus.size() < 2 || std::ranges::any_of(gpus, is_pooled)) return {};
+    const auto find_load = [this, &gpus, block = call.bytes() / std::ssize(gpus),
+                            protocol = call.protocol](Rivals rivals) {
+      P2p p2p(hardware_, model_, P2pChannels(scheduler_.rates()));
+      return exchange_load(hardware_, p2p, gpus, block, protocol, rivals);
+    };
+    return [this, find_load] {
+      return make_exchange_form(hardware_.network().resources(), find_load);
+    };
   }
 
   /// Whether the ranks are accelerators that are cabled into a grid, and `dimensions` can run the
@@ -153,6 +190,9 @@ class NcclPlanner final : public Planner {
           std::max(1, static_cast<int>(std::lround(p2p.channels_of(typical) * typical.group_size)));
     }
     for (const DeviceId gpu : gpus) plan.before = std::max(plan.before, p2p.kernel_start(gpu));
+    if (entry.algorithm == Algorithm::direct && has_blocks(call.operation) &&
+        !has_root(call.operation))
+      plan.closed_form = exchange_form(call);
     plan.transport = p2p_transport(hardware_, std::move(p2p), *plan.schedule, call.protocol);
     return plan;
   }
@@ -163,6 +203,7 @@ class NcclPlanner final : public Planner {
   ChannelScheduler scheduler_;
   Tuner tuner_;
   std::optional<RankGrid> grid_;
+  std::map<std::shared_ptr<const ChannelGraph>, ClosedForm::Loads> idle_loads_;
 };
 
 }  // namespace

@@ -64,17 +64,23 @@ Callback P2p::hold_channels(DeviceId gpu, const P2pSend& send, Callback then) {
 }
 
 void P2p::send(const P2pSend& send, Callback sent, Callback arrived) {
-  const auto [path, traffic] = begin(send);
+  const auto [path, traffic, by_proxy] = begin(send);
   hardware_.network().send(path, send.size, traffic, std::move(sent), std::move(arrived));
 }
 
 void P2p::send(const P2pSend& send, TransferListener& listener, TransferListener::Token token) {
-  const auto [path, traffic] = begin(send);
+  const auto [path, traffic, by_proxy] = begin(send);
   hardware_.network().prepare(prepared_, path, send.size, traffic);
   hardware_.network().send(prepared_, listener, token);
 }
 
 P2p::Transfer P2p::begin(const P2pSend& send) {
+  Transfer found = transfer(send);
+  if (found.by_proxy) found.traffic.overhead += wait_for_proxy(send.from);
+  return found;
+}
+
+P2p::Transfer P2p::transfer(const P2pSend& send) {
   const ProtocolModel& protocol = model_.of(protocol_of(send));
   const GpuModel& gpu = hardware_.machine().model(send.from).gpu;
   const bool from_kernel = hardware_.machine().model(send.from).kind == DeviceKind::gpu;
@@ -91,9 +97,9 @@ P2p::Transfer P2p::begin(const P2pSend& send) {
     traffic.payload_share = protocol.payload_share;
     if (send.group_size > 1) traffic.payload_share *= model_.exchange_efficiency;
     traffic.overhead += std::min(send.size / channels, slot) / copying;
-    if (connection.path.crosses_network) traffic.overhead += wait_for_proxy(send.from);
   }
-  return {std::move(connection.path), traffic};
+  const bool by_proxy = from_kernel && connection.path.crosses_network;
+  return {std::move(connection.path), traffic, by_proxy};
 }
 
 bool P2p::is_remote(const P2pSend& send) const {

@@ -34,6 +34,12 @@ struct P2pChannels {
 /// caller.
 class P2p {
  public:
+  struct Transfer {
+    Path path;
+    Traffic traffic;
+    bool by_proxy = false;
+  };
+
   P2p(Hardware& hardware, const NcclModel& model, P2pChannels channels = {});
 
   /// The time from the launch of a kernel of sends and receives on this GPU until it can send.
@@ -46,6 +52,12 @@ class P2p {
   /// `gpu`. The result releases them, and then runs `then`.
   Callback hold_channels(DeviceId gpu, const P2pSend& send, Callback then);
 
+  /// The path of a send and what NCCL adds to it, but for the wait for the proxy thread.
+  Transfer transfer(const P2pSend& send);
+  /// What each send that a GPU's proxy thread has yet to post adds to that wait.
+  [[nodiscard]] Duration peer_cost() const { return model_.peer_cost; }
+  std::uint64_t queue_pair(DeviceId from, DeviceId to) { return transport_.queue_pair({from, to}); }
+
   /// Starts a send now. `sent`, which may be empty, runs when the last byte has left, and `arrived`
   /// when it is in the receiver's buffer.
   void send(const P2pSend& send, Callback sent, Callback arrived);
@@ -53,11 +65,6 @@ class P2p {
   void send(const P2pSend& send, TransferListener& listener, TransferListener::Token token);
 
  private:
-  struct Transfer {
-    Path path;
-    Traffic traffic;
-  };
-
   Transfer begin(const P2pSend& send);
   [[nodiscard]] bool is_remote(const P2pSend& send) const;
   [[nodiscard]] Bytes slot_of(const P2pSend& send) const;

@@ -111,12 +111,22 @@ class P2pTransport final : public StepTransport, private NetworkSender {
       : NetworkSender(hardware), p2p_(std::move(p2p)), schedule_(schedule), protocol_(protocol) {}
 
   void send(Executor& executor, const StepMessage& message, Payload payload) override {
-    const Edge edge = schedule_.edge(message.from, message.to);
-    p2p_.send({edge.from, edge.to, message.size, message.at_once, protocol_}, *this,
-              admit(executor, message, std::move(payload)));
+    p2p_.send(send_of(message), *this, admit(executor, message, std::move(payload)));
+  }
+
+  void skip(const StepMessage& message, Bytes gone) override {
+    const P2p::Transfer transfer = p2p_.transfer(send_of(message));
+    skipped_.weigh(transfer.path, message.size, transfer.traffic);
+    network().count(skipped_.uses, gone.as_double(), gone.as_double());
   }
 
  private:
+  [[nodiscard]] P2pSend send_of(const StepMessage& message) const {
+    const Edge edge = schedule_.edge(message.from, message.to);
+    return {edge.from, edge.to, message.size, message.at_once, protocol_};
+  }
+
+  WeightedPath skipped_;
   P2p p2p_;
   const Schedule& schedule_;
   Protocol protocol_;

@@ -49,10 +49,13 @@ void ActiveFlows::count(const Kept& kept, double bytes) {
   network_.count(kept.path.uses, bytes, kept.size > Bytes(0) ? bytes : 0);
 }
 
-/// While a message is parked, the run goes on until the faults that might free it have come.
 void ActiveFlows::set_parked(Kept& kept, bool is_parked) {
   kept.is_parked = is_parked;
-  parked_ = is_parked ? parked_ + 1 : parked_ - 1;
+  count_parked(is_parked ? 1 : -1);
+}
+
+void ActiveFlows::count_parked(int more) {
+  parked_ += more;
   engine_.await_background(parked_ > 0);
 }
 

@@ -51,6 +51,9 @@ class ActiveFlows {
   void move(Ticket ticket, WeightedPath path);
   void find_again(Ticket ticket);
 
+  /// While any flow is parked, the run goes on until the faults that might free it have come.
+  void count_parked(int more);
+
  private:
   std::optional<FlowSolver::Handle> drain(Ticket ticket, std::span<const Use> uses, double bytes,
                                           const Traffic& traffic);
@@ -64,7 +67,7 @@ class ActiveFlows {
   FlowSolver& solver_;
   MaxMinSolver* maxmin_;
   std::vector<Kept> kept_;  // Each is under its ticket.
-  std::size_t parked_ = 0;
+  std::int64_t parked_ = 0;
 };
 
 }  // namespace fabricast

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sim/network/flow/adaptive_routing.hpp"
+#include "sim/network/flow/bulk_flows.hpp"
 
 namespace fabricast {
 namespace {
@@ -22,6 +23,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
         simgrid_(maxmin_ ? nullptr : make_simgrid_solver(engine, grouped_resources())) {
     follow_routes();
     solver().on_drain([this](Ticket ticket, ResourceId slowed_at) {
+      if (BulkFlows::owns(ticket)) return bulk_.drained(ticket, slowed_at);
       transfers_.held_at(ticket, resource_class_of(resources_.machine(), slowed_at));
       if (keeps_flows()) adaptive_.retire(ticket);
       transfers_.drained(ticket);
@@ -46,9 +48,12 @@ class FlowNetwork final : public Network, private Reservations::Links {
     std::set<ResourceId> changed;
     for (const SpeedChange& each : speeds) changed.insert(each.resource);
     const auto is_changed = [&](const Use& use) { return changed.contains(use.resource); };
-    std::vector<Ticket> stopped = flows_.stop_if([&](const ActiveFlows::Kept& flow) {
-      return reroute || std::ranges::any_of(flow.path.uses, is_changed);
-    });
+    const auto concerns = [&](std::span<const Use> uses) {
+      return reroute || std::ranges::any_of(uses, is_changed);
+    };
+    std::vector<Ticket> stopped =
+        flows_.stop_if([&](const ActiveFlows::Kept& flow) { return concerns(flow.path.uses); });
+    bulk_.interrupt_if(concerns);
     for (const SpeedChange& each : speeds) {
       resources_.set(each);
       maxmin_->set_capacity(each.resource, resources_[each.resource].capacity *
@@ -59,6 +64,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
   }
 
   Reservations* reservations() override { return maxmin_ ? &reservations_ : nullptr; }
+  BulkFlows* bulk_flows() override { return maxmin_ ? &bulk_ : nullptr; }
   [[nodiscard]] std::int64_t transfers_ended() const override { return transfers_.ended(); }
   void watch_loads() override {
     if (loads_.empty()) observe_loads();
@@ -109,8 +115,9 @@ class FlowNetwork final : public Network, private Reservations::Links {
   std::vector<Ticket> follow_routes() {
     counters_.regroup(routes_.cable_groups());
     if (!routes_.depends_on_load()) return adaptive_.reset(std::nullopt);
-    return adaptive_.reset(NetworkLoad(
-        resources_, routes_, [this](ResourceId cable) { return reservations_.load(cable); }));
+    return adaptive_.reset(NetworkLoad(resources_, routes_, [this](ResourceId cable) {
+      return reservations_.load(cable) + bulk_.load(cable);
+    }));
   }
 
   void take_new_routes(std::vector<Ticket> stopped) {
@@ -151,6 +158,10 @@ class FlowNetwork final : public Network, private Reservations::Links {
     for (const Use& use : uses) show_load(use.resource);
   }
 
+  [[nodiscard]] Bandwidth demand(ResourceId resource) const override {
+    return reservations_.load(resource) + (maxmin_ ? maxmin_->demand(resource) : Bandwidth(0));
+  }
+
   [[nodiscard]] Bandwidth headroom(ResourceId resource) const override {
     return resources_[resource].capacity * resources_.speed(resource) - maxmin_->demand(resource);
   }
@@ -162,6 +173,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
   Transfers transfers_{engine_};
   Reservations reservations_{engine_, *this, counters_};
   ActiveFlows flows_{engine_, *this, resources_, transfers_, solver(), maxmin_.get()};
+  BulkFlows bulk_{engine_, *this, flows_, maxmin_.get()};
   AdaptiveRouting adaptive_{engine_, flows_, transfers_};
   std::vector<Bandwidth> loads_;  // It is empty unless loads are watched or traced.
   std::vector<std::function<void(Bandwidth)>> memory_watchers_;  // Each is under its device.

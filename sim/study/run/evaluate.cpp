@@ -156,12 +156,11 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
   simulation.run();
   if (simulation.hardware.corruption_is_due())
     simulation.context.note("Nothing was corrupted: the run has too few transfers of real bytes.");
-  if (const std::int64_t coarse = simulation.hardware.coarse_folds(); coarse > 0) {
+  if (const std::int64_t bulk = simulation.hardware.bulk_folds(); bulk > 0) {
     simulation.context.note(fmt::format(
-        "{} met other traffic, with too many messages to send one by one. Rings that collide step "
-        "for step, and short transfers beside a collective, can then be off by a tenth or more; "
-        "for closer times, raise simulation.fold_messages until this note goes.",
-        counted(coarse, "folded collective")));
+        "{} met other traffic or a fault, and ran as bulk flows. That is usually within 3% of "
+        "sending each message; to send them, raise simulation.fold_messages until this note goes.",
+        counted(bulk, "folded collective")));
   }
   Findings findings = job_set.findings();
   if (scenario.workloads) findings.bottleneck = meter.bottleneck().story;

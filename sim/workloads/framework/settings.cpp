@@ -27,12 +27,13 @@ void Settings::describe(spec::Fields& fields) {
            "The most that all ranks' buffers of one row may take for `auto`")
       .at_most(max_payload_memory);
   fields.add("detail", detail, detail_names,
-             "Whether NCCL's rings and trees run message by message or folded; "
+             "Whether NCCL's rings, trees and all-to-alls run message by message or folded; "
              "`auto` folds above 20,000 messages, or above 16 repeats or collective steps");
   fields
-      .add("fold_messages", fold_messages,
-           "About how many messages one folded collective call may send when it "
-           "meets other traffic. Fewer is faster and coarser")
+      .add(
+          "fold_messages", fold_messages,
+          "How many messages the folded collectives of one row or step may send where their closed "
+          "forms do not hold. Larger ones run as bulk flows, which is faster and coarser")
       .at_least(0);
   fields
       .add("tolerance", tolerance,

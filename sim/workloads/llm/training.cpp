@@ -138,10 +138,16 @@ class TrainingWorkload final : public Workload {
     return table;
   }
 
+  /// About how many collectives a step has: a few for each layer, microbatch and replica.
+  [[nodiscard]] double collective_calls() const {
+    constexpr double each = 8;
+    return each * config_.model.layers * config_.microbatches() * config_.dp;
+  }
+
   [[nodiscard]] JobOptions job_options(const WorkloadContext& context) const {
     JobOptions options{.library = read_library(context, library_, "nccl"),
                        .memory = MemoryKind::gpu,
-                       .folding = context.settings.folding(),
+                       .folding = context.settings.folding().shared_among(collective_calls()),
                        .name = context.tenancy->name(),
                        .stream = std::nullopt};
     if (options.folding.detail == Detail::automatic) options.folding.detail = Detail::folded;

@@ -15,6 +15,16 @@
 #include "sim/workloads/framework/placement.hpp"
 
 namespace fabricast {
+namespace {
+
+JobOptions for_subgroups(JobOptions options, std::size_t ranks,
+                         const std::optional<Subgroups>& subgroups) {
+  if (subgroups)
+    options.folding = options.folding.shared_among(static_cast<double>(ranks) / subgroups->size);
+  return options;
+}
+
+}  // namespace
 
 std::optional<bool> verdict_on(const GroupPayloads& payload) {
   if (payload.empty()) return std::nullopt;
@@ -24,17 +34,18 @@ std::optional<bool> verdict_on(const GroupPayloads& payload) {
 
 Folding folding_for(const Settings& settings, std::int64_t calls) {
   constexpr std::int64_t max_stepwise_calls = 16;
-  Folding folding = settings.folding();
+  Folding folding = settings.folding().shared_among(static_cast<double>(calls));
   if (folding.detail == Detail::automatic && calls > max_stepwise_calls)
     folding.detail = Detail::folded;
   return folding;
 }
 
 CollectiveGroups::CollectiveGroups(const WorkloadContext& context,
-                                   std::vector<RankBinding> bindings, JobOptions options,
+                                   const std::vector<RankBinding>& bindings, JobOptions options,
                                    std::optional<Subgroups> subgroups, const spec::Value& value)
     : context_(context),
-      job_(context.hardware, std::move(bindings), std::move(options)),
+      job_(context.hardware, bindings,
+           for_subgroups(std::move(options), bindings.size(), subgroups)),
       group_of_(job_.size()) {
   require_connected(context, job_.threads().bindings(), value);
   for (std::vector<RankId>& ranks :
@@ -107,8 +118,8 @@ PlannedCollective CollectiveGroups::plan(const CollectiveKeys& keys, std::option
   }
   if (context_.settings.detail == Detail::folded && !choice.folded) {
     context_.note(
-        "Only NCCL's rings and trees fold, and only on the flow fabric; other rows ran step by "
-        "step.");
+        "Only NCCL's rings, trees and direct exchanges fold, and only at the fidelity of flows; "
+        "other rows ran step by step.");
   }
   return {size, call, choice, launch_time(keys), real};
 }

@@ -33,7 +33,7 @@ Folding folding_for(const Settings& settings, std::int64_t calls);
 class CollectiveGroups {
  public:
   /// `value` locates the keys that gave `subgroups`.
-  CollectiveGroups(const WorkloadContext& context, std::vector<RankBinding> bindings,
+  CollectiveGroups(const WorkloadContext& context, const std::vector<RankBinding>& bindings,
                    JobOptions options, std::optional<Subgroups> subgroups,
                    const spec::Value& value);
 

@@ -1,11 +1,11 @@
-#include "sim/comm/folding/completion_times.hpp"
+#include "sim/comm/folding/channel_completion.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace fabricast {
 
-CompletionTimes::CompletionTimes(const ClosedForm& form, int ranks)
+ChannelCompletion::ChannelCompletion(const ChannelTimes& form, int ranks)
     : form_(form), graph_(*form.graph), ranks_(ranks) {
   for (int rank = 0; rank < ranks; ++rank)
     ranks_[rank].undecided_thread_blocks = graph_.thread_blocks_of(rank).size();
@@ -15,7 +15,7 @@ CompletionTimes::CompletionTimes(const ClosedForm& form, int ranks)
     junctions_[tb].awaited = graph_.inputs(tb) + 1;
 }
 
-std::vector<CompletionTimes::Finish> CompletionTimes::start(int rank, Time time) {
+std::vector<ChannelCompletion::Finish> ChannelCompletion::start(int rank, Time time) {
   ranks_[rank].start = time;
   if (started_++ == 0) first_rank_ = rank;
   if (graph_.ring_size() == 0) {
@@ -32,7 +32,7 @@ std::vector<CompletionTimes::Finish> CompletionTimes::start(int rank, Time time)
 /// A thread block's last chunk ends a chain of steps that began at the start of some thread block
 /// before it. In each step the chain either crosses an edge, or waits for the slowest edge that it
 /// passes to be free. Edges that are nearly as slow as another are not tried as that one.
-void CompletionTimes::follow_ring(ThreadBlockId first) {
+void ChannelCompletion::follow_ring(ThreadBlockId first) {
   if (form_.chunks_per_edge == 0) return decide(first, start_of(first));
   constexpr double nearly = 0.95;
   std::vector<Moment> finishes(graph_.ring_size());
@@ -51,8 +51,8 @@ void CompletionTimes::follow_ring(ThreadBlockId first) {
 
 /// Tries the chains that pass an edge on which a chunk takes at least `wait`. The latest is the
 /// maximum of a start plus what the edges since add to that wait, over a sliding window.
-void CompletionTimes::follow_chains(ThreadBlockId first, Duration wait,
-                                    std::vector<Moment>& finishes) const {
+void ChannelCompletion::follow_chains(ThreadBlockId first, Duration wait,
+                                      std::vector<Moment>& finishes) const {
   const std::int64_t steps = form_.chunks_per_edge;
   const Duration waiting = wait * static_cast<double>(steps);
   std::vector<Moment> leads;         // Each place's start, less what the edges up to it add.
@@ -63,7 +63,7 @@ void CompletionTimes::follow_chains(ThreadBlockId first, Duration wait,
   ThreadBlockId tb = first;
   for (std::int64_t place = 0; place < steps + graph_.ring_size(); ++place) {
     const ChannelGraph::Hop& hop = graph_.hops(tb).front();
-    const ClosedForm::EdgeTimes& edge = form_.kinds[hop.kind];
+    const ChannelTimes::EdgeTimes& edge = form_.kinds[hop.kind];
     leads.push_back(start_of(tb) + (Duration(0) - added));
     for (; edge.chunk >= wait && admitted <= place; ++admitted) {
       while (window.size() > oldest && leads[window.back()] <= leads[admitted]) window.pop_back();
@@ -78,7 +78,7 @@ void CompletionTimes::follow_chains(ThreadBlockId first, Duration wait,
   }
 }
 
-void CompletionTimes::start_junctions(int rank) {
+void ChannelCompletion::start_junctions(int rank) {
   std::vector<ThreadBlockId> ready;
   for (const ThreadBlockId tb : graph_.thread_blocks_of(rank)) {
     if (--junctions_[tb].awaited == 0) ready.push_back(tb);
@@ -92,14 +92,14 @@ void CompletionTimes::start_junctions(int rank) {
 
 /// A thread block of a tree sends each chunk when it has it, and when the chunk before has left on
 /// all its edges.
-void CompletionTimes::pass(ThreadBlockId tb, std::vector<ThreadBlockId>& ready) {
+void ChannelCompletion::pass(ThreadBlockId tb, std::vector<ThreadBlockId>& ready) {
   const Moment first = std::max(start_of(tb), junctions_[tb].first_chunk);
   Moment last = std::max(first, junctions_[tb].last_chunk);
   for (const ChannelGraph::Hop& hop : graph_.hops(tb))
     last = std::max(last, first + (form_.kinds[hop.kind].sending - form_.kinds[hop.kind].chunk));
   Moment finish = last;
   for (const ChannelGraph::Hop& hop : graph_.hops(tb)) {
-    const ClosedForm::EdgeTimes& edge = form_.kinds[hop.kind];
+    const ChannelTimes::EdgeTimes& edge = form_.kinds[hop.kind];
     Junction& next = junctions_[hop.to];
     next.first_chunk = std::max(next.first_chunk, first + edge.chunk + edge.latency);
     next.last_chunk = std::max(next.last_chunk, last + edge.chunk + edge.latency);
@@ -109,28 +109,18 @@ void CompletionTimes::pass(ThreadBlockId tb, std::vector<ThreadBlockId>& ready) 
   decide(tb, finish);
 }
 
-CompletionTimes::Moment CompletionTimes::start_of(ThreadBlockId tb) const {
+ChannelCompletion::Moment ChannelCompletion::start_of(ThreadBlockId tb) const {
   const int rank = graph_.rank(tb) == no_rank ? first_rank_ : graph_.rank(tb);
   return {ranks_[rank].start, rank};
 }
 
-void CompletionTimes::decide(ThreadBlockId tb, Moment finish) {
+void ChannelCompletion::decide(ThreadBlockId tb, Moment finish) {
   const int number = graph_.rank(tb);
   if (number == no_rank) return;
   RankState& rank = ranks_[number];
   rank.finish = std::max(rank.finish, finish);
   if (--rank.undecided_thread_blocks == 0)
     decided_.push_back({rank.finish.time, rank.finish.origin, number});
-}
-
-Duration time_of(const ClosedForm& form, int ranks) {
-  CompletionTimes times(form, ranks);
-  Duration longest;
-  for (int rank = 0; rank < ranks; ++rank) {
-    for (const CompletionTimes::Finish& finish : times.start(rank, Time()))
-      longest = std::max(longest, finish.time.since_start());
-  }
-  return longest;
 }
 
 }  // namespace fabricast

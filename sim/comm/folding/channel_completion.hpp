@@ -2,24 +2,18 @@
 
 #include <vector>
 
-#include "sim/comm/algorithms/closed_form.hpp"
+#include "sim/comm/algorithms/channel_times.hpp"
+#include "sim/comm/folding/closed_form.hpp"
 
 namespace fabricast {
 
-/// Works out when each rank finishes if nothing competes. Every edge sends the same number of
-/// chunks, so this takes a few sums for each edge, however many the chunks are.
-class CompletionTimes {
+/// The completion times of rings or trees. Every edge sends the same number of chunks, so this
+/// takes a few sums for each edge, however many the chunks are.
+class ChannelCompletion final : public CompletionTimes {
  public:
-  struct Finish {
-    Time time;
-    int origin = 0;  ///< The rank from whose start the longest chain leads here.
-    int rank = 0;
-  };
+  ChannelCompletion(const ChannelTimes& form, int ranks);
 
-  CompletionTimes(const ClosedForm& form, int ranks);
-
-  /// Returns the finishes that this start decides, earliest first. None is before it.
-  std::vector<Finish> start(int rank, Time time);
+  std::vector<Finish> start(int rank, Time time) override;
 
  private:
   /// The end of a chain of steps.
@@ -49,7 +43,7 @@ class CompletionTimes {
   [[nodiscard]] Moment start_of(ThreadBlockId tb) const;
   void decide(ThreadBlockId tb, Moment finish);
 
-  const ClosedForm& form_;
+  const ChannelTimes& form_;
   const ChannelGraph& graph_;
   std::vector<RankState> ranks_;
   std::vector<Junction> junctions_;
@@ -57,8 +51,5 @@ class CompletionTimes {
   int first_rank_ = 0;
   std::vector<Finish> decided_;
 };
-
-/// The time until the last rank finishes, if all start together.
-Duration time_of(const ClosedForm& form, int ranks);
 
 }  // namespace fabricast

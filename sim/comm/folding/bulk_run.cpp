@@ -1,0 +1,84 @@
+#include "sim/comm/folding/bulk_run.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace fabricast {
+
+BulkRun::BulkRun(Engine& engine, Network& network, ClosedForm& planned, FormFinder present_form,
+                 double left, int slices, std::function<void(Outcome)> done)
+    : engine_(engine),
+      network_(network),
+      present_form_(std::move(present_form)),
+      done_(std::move(done)),
+      // Rounding must not leave a crumb for one more slice.
+      slice_bytes_(planned.totals().bytes_per_edge / slices * (1 + 1e-9)),
+      parts_(planned.paces().size(), {planned.totals().bytes_per_edge * left}),
+      unfinished_(parts_.size()) {
+  for (const ClosedForm::Pace& pace : planned.paces())
+    planned_end_ = std::max(planned_end_, engine.now() + pace.sending * left + pace.tail);
+  // A fault that has ended the closed form is still to change the links and the routes.
+  engine.after({}, [this] {
+    follow_routes();
+    for (std::size_t part = 0; part < parts_.size(); ++part) send(part);
+  });
+}
+
+void BulkRun::follow_routes() {
+  if (std::shared_ptr<ClosedForm> present = present_form_(); present != form_) {
+    form_ = std::move(present);
+    loads_ = form_->loads(network_);
+  }
+}
+
+/// A flow is held to the mean rate of its edges, pauses included, so that others get the rest.
+void BulkRun::send(std::size_t part) {
+  const ClosedForm::Totals& totals = form_->totals();
+  const ClosedForm::Pace& pace = form_->paces()[part];
+  Traffic traffic{.streams = totals.streams, .payload_share = totals.payload_share};
+  const Duration sending = pace.has_pauses ? sending_beside_rivals(part, traffic) : pace.sending;
+  if (sending > Duration(0))
+    traffic.max_rate = Bandwidth(totals.bytes_per_edge / in_seconds(sending));
+  const double bytes = std::min(slice_bytes_, parts_[part].bytes_left);
+  parts_[part].bytes_left -= bytes;
+  parts_[part].loads = loads_;
+  network_.bulk_flows()->start(
+      {(*loads_)[part].uses, bytes, traffic,
+       [this, part](BulkFlows::Outcome outcome) { end_flow(part, outcome); }});
+}
+
+/// A ring that pauses fills no link, and yet a rival slows each chunk that it meets.
+Duration BulkRun::sending_beside_rivals(std::size_t part, const Traffic& traffic) {
+  const ClosedForm::Load& load = (*loads_)[part];
+  std::vector<Bandwidth> rates;
+  rates.reserve(load.uses.size());
+  for (const Use& use : load.uses) rates.push_back(network_.bulk_flows()->fair_rate(use, traffic));
+  const Duration sending = form_->sending_at(part, load, rates);
+  if (sending > form_->paces()[part].sending)
+    parts_[part].slowed_at = load.uses[std::ranges::min_element(rates) - rates.begin()].resource;
+  return sending;
+}
+
+void BulkRun::end_flow(std::size_t part, BulkFlows::Outcome outcome) {
+  if (outcome.slowed_at != no_resource) parts_[part].slowed_at = outcome.slowed_at;
+  if ((parts_[part].bytes_left += outcome.bytes_left) > 0) {
+    follow_routes();
+    return send(part);
+  }
+  if (const Time end = engine_.now() + form_->paces()[part].tail; end >= end_) {
+    end_ = end;
+    last_part_ = part;
+  }
+  if (--unfinished_ > 0) return;
+  const Part& last = parts_[last_part_];
+  const Duration delay = std::max(Duration(0), end_ - planned_end_);
+  // With no rival to blame, a link has become slower.
+  const bool has_rival = last.slowed_at != no_resource;
+  const ResourceId at =
+      has_rival ? last.slowed_at : network_.narrowest((*last.loads)[last_part_].uses);
+  done_({engine_.now(), end_, delay,
+         category_at(has_rival ? Cause::contention : Cause::serialisation,
+                     resource_class_of(network_.resources().machine(), at))});
+}
+
+}  // namespace fabricast

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/containers/pool.hpp"
+#include "sim/network/flow/active_flows.hpp"
+
+namespace fabricast {
+
+/// Flows that each stand for many messages side by side, such as all the edges of a ring. Such a
+/// bulk flow weighs on a link as much as all of its messages there together. So it takes the same
+/// share as they would, and runs at the pace of the slowest of them.
+class BulkFlows {
+ public:
+  /// How a flow has ended. It has bytes left if a fault has interrupted it.
+  struct Outcome {
+    double bytes_left = 0;
+    ResourceId slowed_at = no_resource;
+  };
+  /// Sizes and rates are those of one of its messages.
+  struct Request {
+    std::span<const Use> uses;  ///< Must outlive the flow. Each resource appears once.
+    double bytes = 0;
+    Traffic traffic;
+    std::function<void(Outcome)> ended;  ///< Runs in an event of its own.
+  };
+
+  BulkFlows(Engine& engine, Network& network, ActiveFlows& messages, MaxMinSolver* solver)
+      : engine_(engine), network_(network), messages_(messages), solver_(solver) {}
+
+  /// A flow that needs a failed resource waits, and is interrupted by the next fault.
+  void start(Request request);
+  /// The rate that one message of a new flow would get at this resource, beside the present flows.
+  [[nodiscard]] Bandwidth fair_rate(const Use& use, const Traffic& traffic) const;
+  /// What these flows ask of a cable of the network, which adaptive routing steers others around.
+  [[nodiscard]] Bandwidth load(ResourceId cable) const {
+    return cable < std::ssize(cable_loads_) ? cable_loads_[cable] : Bandwidth(0);
+  }
+
+  /// Whether the solver's tag is that of a bulk flow, whose end `drained` then takes.
+  static bool owns(std::uint32_t tag) { return (tag & own_tag) != 0; }
+  void drained(std::uint32_t tag, ResourceId slowed_at) { end(tag & ~own_tag, {0, slowed_at}); }
+  /// Interrupts the flows whose uses `concerns` holds for, and all that wait.
+  void interrupt_if(const std::function<bool(std::span<const Use>)>& concerns);
+
+ private:
+  static constexpr std::uint32_t own_tag = 1U << 31U;
+
+  struct Running {
+    Request request;
+    double wire_bytes = 0;
+    Bandwidth shown_rate;  ///< What `cable_loads_` holds for it.
+    std::optional<FlowSolver::Handle> handle;
+    bool is_parked = false;
+    Outcome outcome;
+  };
+
+  void show(Running& flow, Bandwidth rate);
+  void end(std::uint32_t id, Outcome outcome);
+
+  Engine& engine_;
+  Network& network_;
+  ActiveFlows& messages_;
+  MaxMinSolver* solver_;
+  Pool<Running> flows_;
+  std::vector<Bandwidth> cable_loads_;  // It is empty unless routes have depended on the load.
+};
+
+}  // namespace fabricast
