@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/comm/folding/closed_form.hpp"
+
 namespace fabricast::ops {
 namespace {
 

@@ -2,6 +2,7 @@
 
 Each kind of rival is a function that adds itself to a `Trial`."""
 
+import copy
 import random
 
 from support import run
@@ -9,6 +10,7 @@ from support import run
 # GPUs and NICs.
 NODES = {"dgx-h100": (8, 8), "dgx-a100": (8, 8), "dgx-1": (8, 4), "gh200-quad": (4, 4),
          "pcie-8gpu": (8, 2)}
+SHIFTS_US = [0, 1.3, 3.1, 7]
 
 
 def us(time):
@@ -37,10 +39,21 @@ class Trial:
         return run({**self.scenario,
                     "simulation": {"payload": "none", "detail": detail, **simulation}})
 
+    def stepwise_ranges(self):
+        """Each workload's shortest and longest time, as the first starts up to 7 us later."""
+        times = []
+        for shift in SHIFTS_US if len(self.workloads) > 1 or "events" in self.scenario else [0]:
+            scenario = copy.deepcopy(self.scenario)
+            scenario["workloads"]["main"]["start"] = us(shift)
+            scenario["simulation"] = {"payload": "none", "detail": "stepwise"}
+            times.append([each["time_us"] for each in run(scenario)["workloads"]])
+        return [(min(each), max(each)) for each in zip(*times)]
+
     def collective(self, size, first_node=0):
         operation = self.dice.choice(
-            ["allreduce"] * 5 + ["allgather", "reducescatter", "broadcast", "reduce"])
-        algorithms = ["ring", "ring", "tree", "auto"] if operation == "allreduce" else ["ring"]
+            ["allreduce"] * 5 + ["allgather", "reducescatter", "broadcast", "reduce"]
+            + ["alltoall"] * 2)
+        algorithms = ["ring", "ring", "tree", "auto"] if operation == "allreduce" else ["auto"]
         if operation == "allreduce" and self.node == "dgx-h100":
             algorithms += ["nvls"] if self.nodes == 1 else ["nvls-tree", "sharp"]
         return {"kind": "collective", "operation": operation,
@@ -144,3 +157,9 @@ def differences(folded, stepwise):
     """Of each workload's time, as a fraction."""
     return [one["time_us"] / other["time_us"] - 1
             for one, other in zip(folded["workloads"], stepwise["workloads"])]
+
+
+def error(folded, ranges):
+    """How far the worst workload's time lies outside its range, as a fraction."""
+    return max(max(each["time_us"] / longest - 1, 1 - each["time_us"] / shortest, 0)
+               for each, (shortest, longest) in zip(folded["workloads"], ranges))

@@ -1,5 +1,7 @@
 #include "sim/comm/communicator/collective_run.hpp"
 
+#include "sim/comm/folding/folded_run.hpp"
+
 namespace fabricast {
 
 const std::shared_ptr<ClosedForm>& FoldedPlan::closed_form() {
@@ -33,7 +35,7 @@ CollectiveRun::CollectiveRun(Hardware& hardware, const Call& call,
                     ranks, std::move(over)) {
   folded_ = std::move(folded);
   planner_ = &planner;
-  Source& source = *this;
+  FoldSource& source = *this;
   run_ = std::make_unique<FoldedRun>(
       hardware, folds, call_, source, plan_.choice.messages <= folds.settings.messages, buffers_,
       real, [this](int rank) { finish_rank(rank); }, [this] { finish_part(); });

@@ -4,8 +4,11 @@
 #include <optional>
 #include <vector>
 
+#include "sim/comm/collectives/rank_executor.hpp"
 #include "sim/comm/communicator/plan.hpp"
-#include "sim/comm/folding/folded_run.hpp"
+#include "sim/comm/folding/fold_source.hpp"
+#include "sim/comm/folding/folding.hpp"
+#include "sim/hardware/hardware.hpp"
 
 namespace fabricast {
 
@@ -34,7 +37,7 @@ class FoldedPlan {
 };
 
 /// One collective, from its first rank's arrival to its last one's end.
-class CollectiveRun final : private FoldedRun::Source {
+class CollectiveRun final : private FoldSource {
  public:
   /// Runs a plan step by step. `over` runs when nothing refers to this object any more.
   CollectiveRun(Hardware& hardware, const Call& call, Plan plan, int ranks, bool real,

@@ -48,8 +48,9 @@ Plan Communicator::plan(const Call& call) {
   Plan plan = planner_->plan(call);
   plan.choice.messages = plan.schedule->messages();
   // The closed forms hold for equal blocks only.
-  plan.choice.folded =
-      !call.displs && plan.closed_form && folds_.folds(*plan.schedule, threads_.hardware());
+  plan.choice.folded = !call.displs && plan.closed_form &&
+                       folds_.settings.folds(plan.choice.messages) &&
+                       threads_.hardware().network().reservations() != nullptr;
   const bool too_many = plan.choice.messages > max_messages;
   if (plan.choice.folded ||
       (!too_many && plan.schedule->messages_at_once() <= max_messages_at_once))

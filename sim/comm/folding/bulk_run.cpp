@@ -32,36 +32,50 @@ void BulkRun::follow_routes() {
 }
 
 /// A flow is held to the mean rate of its edges, pauses included, so that others get the rest.
-void BulkRun::send(std::size_t part) {
+void BulkRun::send(std::size_t number) {
   const ClosedForm::Totals& totals = form_->totals();
-  const ClosedForm::Pace& pace = form_->paces()[part];
+  const ClosedForm::Pace& pace = form_->paces()[number];
+  Part& part = parts_[number];
   Traffic traffic{.streams = totals.streams, .payload_share = totals.payload_share};
-  const Duration sending = pace.has_pauses ? sending_beside_rivals(part, traffic) : pace.sending;
-  if (sending > Duration(0))
-    traffic.max_rate = Bandwidth(totals.bytes_per_edge / in_seconds(sending));
-  const double bytes = std::min(slice_bytes_, parts_[part].bytes_left);
-  parts_[part].bytes_left -= bytes;
-  parts_[part].loads = loads_;
-  network_.bulk_flows()->start(
-      {(*loads_)[part].uses, bytes, traffic,
-       [this, part](BulkFlows::Outcome outcome) { end_flow(part, outcome); }});
+  if (pace.sending > Duration(0))
+    traffic.max_rate = Bandwidth(totals.bytes_per_edge / in_seconds(pace.sending));
+  const double bytes = std::min(slice_bytes_, part.bytes_left);
+  part.bytes_left -= bytes;
+  part.loads = loads_;
+  part.flow = network_.bulk_flows()->start(
+      {(*loads_)[number].uses, bytes, traffic,
+       [this, number](BulkFlows::Outcome outcome) { end_flow(number, outcome); }});
+  if (!pace.has_pauses || bytes == 0) return;
+  const double share = bytes / totals.bytes_per_edge;
+  part.probe = std::make_shared<double>(share);
+  engine_.after(pace.sending * (share / 2), [this, number, probe = std::weak_ptr(part.probe)] {
+    if (!probe.expired()) meet_rivals(number);
+  });
 }
 
-/// A ring that pauses fills no link, and yet a rival slows each chunk that it meets.
-Duration BulkRun::sending_beside_rivals(std::size_t part, const Traffic& traffic) {
-  const ClosedForm::Load& load = (*loads_)[part];
-  std::vector<Bandwidth> rates;
-  rates.reserve(load.uses.size());
-  for (const Use& use : load.uses) rates.push_back(network_.bulk_flows()->fair_rate(use, traffic));
-  const Duration sending = form_->sending_at(part, load, rates);
-  if (sending > form_->paces()[part].sending)
-    parts_[part].slowed_at = load.uses[std::ranges::min_element(rates) - rates.begin()].resource;
-  return sending;
+/// A ring that pauses between its chunks fills no link, and yet a rival slows each chunk that it
+/// meets. The rivals in the middle of a flow stand for those of all of it.
+void BulkRun::meet_rivals(std::size_t number) {
+  Part& part = parts_[number];
+  const ClosedForm::Load& load = (*part.loads)[number];
+  const std::vector<Bandwidth> rates = network_.bulk_flows()->fair_rates(part.flow);
+  if (rates.empty()) return;
+  part.lost = form_->lost_between_chunks(number, load, rates) * *part.probe;
+  if (part.lost > Duration(0))
+    part.slowed_at = load.uses[std::ranges::min_element(rates) - rates.begin()].resource;
 }
 
 void BulkRun::end_flow(std::size_t part, BulkFlows::Outcome outcome) {
-  if (outcome.slowed_at != no_resource) parts_[part].slowed_at = outcome.slowed_at;
-  if ((parts_[part].bytes_left += outcome.bytes_left) > 0) {
+  Part& own = parts_[part];
+  own.probe.reset();
+  own.bytes_left += outcome.bytes_left;
+  if (outcome.slowed_at != no_resource) own.slowed_at = outcome.slowed_at;
+  if (own.lost == Duration(0)) return go_on(part);
+  engine_.after(std::exchange(own.lost, {}), [this, part] { go_on(part); });
+}
+
+void BulkRun::go_on(std::size_t part) {
+  if (parts_[part].bytes_left > 0) {
     follow_routes();
     return send(part);
   }

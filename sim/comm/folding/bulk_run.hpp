@@ -33,13 +33,18 @@ class BulkRun {
   struct Part {
     double bytes_left = 0;    ///< Those that no flow has been started for.
     ClosedForm::Loads loads;  ///< This keeps the uses of its running flow alive.
+    BulkFlows::Ticket flow = 0;
+    /// The flow's share of the part's bytes. Its event does nothing once this has been dropped.
+    std::shared_ptr<double> probe;
+    Duration lost;  ///< What it has yet to wait for the time lost between its chunks.
     ResourceId slowed_at = no_resource;
   };
 
   void follow_routes();
-  void send(std::size_t part);
-  Duration sending_beside_rivals(std::size_t part, const Traffic& traffic);
+  void send(std::size_t number);
+  void meet_rivals(std::size_t number);
   void end_flow(std::size_t part, BulkFlows::Outcome outcome);
+  void go_on(std::size_t part);
 
   Engine& engine_;
   Network& network_;

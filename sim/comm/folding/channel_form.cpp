@@ -37,19 +37,27 @@ class ChannelForm final : public ClosedForm {
     return {edge.sending * part, edge.chunk * (part * times_.chunks_per_edge) + edge.latency};
   }
 
-  [[nodiscard]] Duration sending_at(std::size_t part, const Load& load,
-                                    std::span<const Bandwidth> rates) const override {
+  [[nodiscard]] Duration lost_between_chunks(std::size_t part, const Load& load,
+                                             std::span<const Bandwidth> rates) const override {
     const double chunk_bytes = times_.bytes_per_edge / static_cast<double>(times_.chunks_per_edge);
     std::size_t next = 0;
-    return round_ring(part, [&](int place, Duration alone) {
+    const RingTimes slowed = ring_times(part, [&](int place, Duration alone) {
       Bandwidth rate = unlimited_bandwidth;
       for (; next < load.places_ends[place]; ++next)
         rate = std::min(rate, rates[load.places[next]]);
       return std::max(alone, seconds(chunk_bytes / rate.count()));
     });
+    return std::max(Duration(0), slowed.going_round - std::max(slowed.staying, idle_sending(part)));
   }
 
  private:
+  /// A ring's longest chain either stays at the slowest edge, or goes round and meets each edge and
+  /// latency in turn. These are the two times until its last chunk has left.
+  struct RingTimes {
+    Duration staying;
+    Duration going_round;
+  };
+
   [[nodiscard]] std::vector<Pace> find_paces() const override {
     // Pauses that add less than this to the time of the slowest edge are not worth following.
     constexpr double noticeable = 1.005;
@@ -67,7 +75,8 @@ class ChannelForm final : public ClosedForm {
       }
       paces[part].sending = busiest;
       if (graph_.ring_size() == 0 || graph_.edges() == 0) continue;
-      paces[part] = {.sending = round_ring(part, [](int, Duration alone) { return alone; }),
+      const RingTimes ring = ring_times(part, [](int, Duration alone) { return alone; });
+      paces[part] = {.sending = std::max(ring.staying, ring.going_round),
                      .has_pauses = with_pauses > busiest * noticeable};
     }
     return paces;
@@ -75,10 +84,8 @@ class ChannelForm final : public ClosedForm {
 
   [[nodiscard]] Loads find_loads(Rivals rivals) const override { return find_loads_(rivals); }
 
-  /// The time until a ring's last chunk has left. Its longest chain either stays at the slowest
-  /// edge, or goes round and meets each edge and latency in turn.
   template <class ChunkTime>
-  [[nodiscard]] Duration round_ring(std::size_t ring, ChunkTime chunk_time) const {
+  [[nodiscard]] RingTimes ring_times(std::size_t ring, ChunkTime chunk_time) const {
     const int size = graph_.ring_size();
     const auto steps = static_cast<double>(times_.chunks_per_edge);
     Duration slowest;
@@ -90,7 +97,7 @@ class ChannelForm final : public ClosedForm {
       slowest = std::max(slowest, chunk);
       round += in_seconds(chunk) * steps + in_seconds(edge.latency) * (steps - 1);
     }
-    return std::max(slowest * steps, seconds(round / size));
+    return {slowest * steps, seconds(round / size)};
   }
 
   ChannelTimes times_;

@@ -46,9 +46,4 @@ bool ClosedForm::is_congested(NetworkLoad& present) {
   return congested;
 }
 
-Duration ClosedForm::sending_at(std::size_t part, const Load& /*load*/,
-                                std::span<const Bandwidth> /*rates*/) const {
-  return paces_[part].sending;
-}
-
 }  // namespace fabricast

@@ -76,12 +76,17 @@ class ClosedForm {
   std::span<const Pace> paces();
   /// The loads of the parts. Where routes depend on the load, they avoid the present traffic.
   Loads loads(Network& network);
-  /// How long a part with pauses sends if each of its edges gets only `rates` while it is busy.
-  /// There is a rate for each use of the load.
-  [[nodiscard]] virtual Duration sending_at(std::size_t part, const Load& load,
-                                            std::span<const Bandwidth> rates) const;
+  /// The time that a part with pauses loses if its edges get only `rates` while they are busy,
+  /// beyond what its slowest edge loses. There is a rate for each use of the load.
+  [[nodiscard]] virtual Duration lost_between_chunks(std::size_t /*part*/, const Load& /*load*/,
+                                                     std::span<const Bandwidth> /*rates*/) const {
+    return {};
+  }
 
  protected:
+  /// `paces` must have been called.
+  [[nodiscard]] Duration idle_sending(std::size_t part) const { return paces_[part].sending; }
+
   Totals totals_;
 
  private:

@@ -5,13 +5,7 @@
 
 namespace fabricast {
 
-bool FoldGroup::folds(const Schedule& schedule, Hardware& hardware) const {
-  if (hardware.network().reservations() == nullptr) return false;
-  return settings.detail == Detail::folded ||
-         (settings.detail == Detail::automatic && schedule.messages() > max_stepwise_messages);
-}
-
-FoldedRun::FoldedRun(Hardware& hardware, FoldGroup& group, const Call& call, Source& source,
+FoldedRun::FoldedRun(Hardware& hardware, FoldGroup& group, const Call& call, FoldSource& source,
                      bool may_send, const std::vector<MemberBuffers>& buffers, bool real,
                      RankFinished finished, Callback over)
     : hardware_(hardware),

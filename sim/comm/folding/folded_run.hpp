@@ -9,39 +9,22 @@
 #include "sim/comm/collectives/untimed_replay.hpp"
 #include "sim/comm/folding/bulk_run.hpp"
 #include "sim/comm/folding/fast_forward.hpp"
+#include "sim/comm/folding/fold_source.hpp"
 #include "sim/comm/folding/folding.hpp"
 #include "sim/hardware/hardware.hpp"
 
 namespace fabricast {
-
-/// What the folded calls of one communicator share.
-struct FoldGroup {
-  Folding settings;
-  std::vector<int> running;  ///< This counts the folded calls that each rank is in.
-
-  [[nodiscard]] bool folds(const Schedule& schedule, Hardware& hardware) const;
-};
 
 /// Runs a call that has a closed form. It reserves the links that the call would use, and lets each
 /// rank finish at its computed time. That holds until other traffic needs those links. A call of
 /// few enough messages then sends the rest of them, and a larger one goes on as bulk flows.
 class FoldedRun final : public ScheduleRun {
  public:
-  /// What is folded. The schedule and its transport are made only when they are asked for.
-  class Source {
-   public:
-    virtual ~Source() = default;
-    /// The closed form on the present routes.
-    virtual std::shared_ptr<ClosedForm> closed_form() = 0;
-    virtual const Schedule& schedule() = 0;
-    virtual StepTransport& transport() = 0;
-  };
-
   /// If there is only one entry in `buffers`, it stands for all ranks, which start and end
   /// together. `over` runs when no event refers to this object any more, after the last `finished`.
-  FoldedRun(Hardware& hardware, FoldGroup& group, const Call& call, Source& source, bool may_send,
-            const std::vector<MemberBuffers>& buffers, bool real, RankFinished finished,
-            Callback over);
+  FoldedRun(Hardware& hardware, FoldGroup& group, const Call& call, FoldSource& source,
+            bool may_send, const std::vector<MemberBuffers>& buffers, bool real,
+            RankFinished finished, Callback over);
   FoldedRun(const FoldedRun&) = delete;
   FoldedRun& operator=(const FoldedRun&) = delete;
 
@@ -73,7 +56,7 @@ class FoldedRun final : public ScheduleRun {
   Engine& engine_;
   FoldGroup& group_;
   const Call& call_;
-  Source& source_;
+  FoldSource& source_;
   bool may_send_;
   const std::vector<MemberBuffers>& buffers_;
   RankFinished finished_;

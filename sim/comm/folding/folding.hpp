@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 namespace fabricast {
 
@@ -18,10 +19,20 @@ struct Folding {
   /// one runs as bulk flows.
   double messages = default_fold_messages;
 
+  [[nodiscard]] bool folds(double schedule_messages) const {
+    return detail == Detail::folded ||
+           (detail == Detail::automatic && schedule_messages > max_stepwise_messages);
+  }
   /// The settings for each of so many calls, which share the messages.
   [[nodiscard]] Folding shared_among(double calls) const {
     return {detail, messages / std::max(1.0, calls)};
   }
+};
+
+/// What the folded calls of one communicator share.
+struct FoldGroup {
+  Folding settings;
+  std::vector<int> running;  ///< This counts the folded calls that each rank is in.
 };
 
 }  // namespace fabricast

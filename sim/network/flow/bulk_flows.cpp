@@ -13,14 +13,15 @@ double share_of(const Traffic& traffic) { return traffic.streams / traffic.paylo
 
 }  // namespace
 
-void BulkFlows::start(Request request) {
+BulkFlows::Ticket BulkFlows::start(Request request) {
   const std::uint32_t id = flows_.put({std::move(request)});
   Running& flow = flows_[id];
   const auto& [uses, bytes, traffic, ended] = flow.request;
   if (const ResourceId failed = network_.resources().first_failed(uses); failed != no_resource) {
     flow.is_parked = true;
     flow.outcome = {bytes, failed};
-    return messages_.count_parked(1);
+    messages_.count_parked(1);
+    return id;
   }
   network_.count(uses, bytes / traffic.payload_share, bytes);
   // The solver takes whole bytes, so the rate is rounded up with them.
@@ -30,16 +31,28 @@ void BulkFlows::start(Request request) {
   flow.handle = solver_->start(
       {uses, Bytes::nearest(flow.wire_bytes), share_of(traffic), max_rate, id | own_tag});
   network_.reservations()->make_room(uses);
+  return id;
 }
 
-Bandwidth BulkFlows::fair_rate(const Use& use, const Traffic& traffic) const {
+std::vector<Bandwidth> BulkFlows::fair_rates(Ticket ticket) const {
+  const Running& flow = flows_[ticket];
+  if (!flow.handle) return {};
+  const auto& [uses, bytes, traffic, ended] = flow.request;
   const Resources& resources = network_.resources();
-  const Bandwidth capacity =
-      resources[use.resource].capacity * resources.running_speed(use.resource);
-  const double own = share_of(traffic) * use.weight;
-  const Bandwidth equal_part = capacity / (solver_->weight(use.resource) + own);
-  const Bandwidth left_over = (capacity - solver_->demand(use.resource)) / own;
-  return std::max(equal_part, left_over) * traffic.streams;
+  const auto capacity_of = [&](const Use& use) {
+    return resources[use.resource].capacity * resources.running_speed(use.resource);
+  };
+  Bandwidth ceiling = traffic.max_rate / traffic.payload_share;
+  for (const Use& use : uses) ceiling = std::min(ceiling, capacity_of(use) / use.weight);
+  std::vector<Bandwidth> rates;
+  rates.reserve(uses.size());
+  for (const Use& use : uses) {
+    const Bandwidth others = solver_->demand(use.resource) - ceiling * use.weight;
+    const Bandwidth equal_part = capacity_of(use) / solver_->weight(use.resource);
+    const Bandwidth left_over = (capacity_of(use) - others) / (share_of(traffic) * use.weight);
+    rates.push_back(std::max(equal_part, left_over) * traffic.streams);
+  }
+  return rates;
 }
 
 void BulkFlows::interrupt_if(const std::function<bool(std::span<const Use>)>& concerns) {

@@ -15,6 +15,8 @@ namespace fabricast {
 /// share as they would, and runs at the pace of the slowest of them.
 class BulkFlows {
  public:
+  using Ticket = std::uint32_t;
+
   /// How a flow has ended. It has bytes left if a fault has interrupted it.
   struct Outcome {
     double bytes_left = 0;
@@ -32,9 +34,10 @@ class BulkFlows {
       : engine_(engine), network_(network), messages_(messages), solver_(solver) {}
 
   /// A flow that needs a failed resource waits, and is interrupted by the next fault.
-  void start(Request request);
-  /// The rate that one message of a new flow would get at this resource, beside the present flows.
-  [[nodiscard]] Bandwidth fair_rate(const Use& use, const Traffic& traffic) const;
+  Ticket start(Request request);
+  /// What one message of a flow would get at each of its resources if it had no limit of its own.
+  /// The result is empty if the flow does not run.
+  [[nodiscard]] std::vector<Bandwidth> fair_rates(Ticket ticket) const;
   /// What these flows ask of a cable of the network, which adaptive routing steers others around.
   [[nodiscard]] Bandwidth load(ResourceId cable) const {
     return cable < std::ssize(cable_loads_) ? cable_loads_[cable] : Bandwidth(0);

@@ -137,6 +137,7 @@ void Worker::add_pass(std::size_t number) {
     ++shared_.passes_ended;
     add_pass(number + 1);
   });
+  close_stretch();
 }
 
 void Worker::add_receive(const Pass& pass) {
@@ -214,6 +215,7 @@ void Worker::add_update() {
     });
   }
   add_slice("optimiser", [this] { add_task({optimizer_time_}); });
+  close_stretch();
 }
 
 void Worker::add_task(const Task& task) {
@@ -224,8 +226,11 @@ void Worker::add_task(const Task& task) {
   }
   if (task.peers != Peers::experts) return;
   chain([this, &task](Callback done) {
-    const Callback account = [this] { spent_.expert += engine_.now() - previous_end_; };
-    experts_->join(task.operation, task.size, both(account, std::move(done)));
+    message_done_ = std::move(done);
+    experts_->join(task.operation, task.size, [this] {
+      spent_.expert += engine_.now() - previous_end_;
+      std::exchange(message_done_, {})();
+    });
   });
 }
 
@@ -233,7 +238,7 @@ void Worker::add_task(const Task& task) {
 Worker::Dependencies Worker::add_exchanges(Block block, Bucket bucket) {
   Dependencies added;
   for (const Exchange& exchange : exchanges(block, bucket)) {
-    chain_kernels();
+    close_stretch();
     ops::OpId& last = last_exchanges_[exchange.group];
     Dependencies after = next_waits_for_;
     after.push_back({last});
@@ -260,7 +265,7 @@ void Worker::add_slice(std::string_view name, const std::function<void()>& add_o
 
 void Worker::chain(ops::Op op) {
   chain_kernels();
-  append(std::move(op));
+  stretch_.push_back(std::move(op));
 }
 
 void Worker::chain_callback(Callback action) {
@@ -272,26 +277,37 @@ void Worker::chain_callback(Callback action) {
 
 void Worker::chain_kernels() {
   if (unchained_.empty()) return;
-  append([this, steps = unchained_](Callback done) mutable {
+  stretch_.emplace_back([this, steps = unchained_](Callback done) mutable {
     sequence_.run(std::move(steps), std::move(done));
   });
   unchained_.clear();
 }
 
-/// A gap between two operations of the chain is a wait for data-parallel collectives.
-void Worker::append(ops::Op op) {
+/// A gap between two stretches of the chain is a wait for data-parallel collectives.
+void Worker::close_stretch() {
+  chain_kernels();
+  if (stretch_.empty()) return;
   const ops::OpId id = shared_.graph.add(
-      [this, op = std::move(op)](Callback done) {
-        spent_.data += engine_.now() - std::exchange(previous_end_, engine_.now());
-        op(both([this] { previous_end_ = engine_.now(); }, std::move(done)));
+      [this, stretch = std::exchange(stretch_, {})](Callback done) mutable {
+        spent_.data += engine_.now() - previous_end_;
+        running_ = std::move(stretch);
+        next_running_ = 0;
+        stretch_done_ = std::move(done);
+        run_next();
       },
       next_waits_for_);
   next_waits_for_ = {{id}};
 }
 
+void Worker::run_next() {
+  previous_end_ = engine_.now();
+  if (next_running_ == running_.size()) return std::exchange(stretch_done_, {})();
+  std::exchange(running_[next_running_++], {})([this] { run_next(); });
+}
+
 void Worker::await(const Dependencies& collectives) {
   for (const ops::Dependency& collective : collectives) {
-    chain_kernels();
+    close_stretch();
     next_waits_for_.push_back(collective);
   }
 }

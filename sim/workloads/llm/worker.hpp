@@ -82,7 +82,8 @@ class Worker {
   void chain(ops::Op op);
   void chain_callback(Callback action);
   void chain_kernels();
-  void append(ops::Op op);
+  void close_stretch();
+  void run_next();
   void await(const Dependencies& collectives);
   void split_wait(Time under_way);
 
@@ -104,9 +105,16 @@ class Worker {
 
   std::vector<Pass> passes_;
   std::vector<ops::KernelStep> unchained_;  // Steps that will form the chain's next operation.
-  Dependencies next_waits_for_;             // What the chain's next operation depends on.
+  // A stretch of the chain neither waits for a collective nor starts one, so that it is one
+  // operation of the graph. These are the stretch being built, and what it depends on.
+  std::vector<ops::Op> stretch_;
+  Dependencies next_waits_for_;
   std::map<ops::ProcessGroup*, ops::OpId> last_exchanges_;
   std::vector<std::vector<Dependencies>> weight_gathers_;  // By chunk and block.
+
+  std::vector<ops::Op> running_;  // The stretch that runs.
+  std::size_t next_running_ = 0;
+  Callback stretch_done_;
 
   Spent spent_;
   Time previous_end_;  // When the chain's latest operation ended.
