@@ -28,9 +28,10 @@ BulkFlows::Ticket BulkFlows::start(Request request) {
   flow.wire_bytes = std::ceil(bytes / traffic.payload_share);
   const Bandwidth max_rate = traffic.max_rate * (bytes > 0 ? flow.wire_bytes / bytes : 1);
   if (network_.planned_load() != nullptr && max_rate < unlimited_bandwidth) show(flow, max_rate);
+  const std::span<const Use> binding = stripes_ ? stripes_->thin_out(uses) : uses;
   flow.handle = solver_->start(
-      {uses, Bytes::nearest(flow.wire_bytes), share_of(traffic), max_rate, id | own_tag});
-  network_.reservations()->make_room(uses);
+      {binding, Bytes::nearest(flow.wire_bytes), share_of(traffic), max_rate, id | own_tag});
+  network_.reservations()->make_room(binding);
   return id;
 }
 
@@ -47,6 +48,10 @@ std::vector<Bandwidth> BulkFlows::fair_rates(Ticket ticket) const {
   std::vector<Bandwidth> rates;
   rates.reserve(uses.size());
   for (const Use& use : uses) {
+    if (solver_->weight(use.resource) < share_of(traffic) * use.weight * (1 - 1e-6)) {
+      rates.push_back(unlimited_bandwidth);  // Another stripe stands for this one.
+      continue;
+    }
     const Bandwidth others = solver_->demand(use.resource) - ceiling * use.weight;
     const Bandwidth equal_part = capacity_of(use) / solver_->weight(use.resource);
     const Bandwidth left_over = (capacity_of(use) - others) / (share_of(traffic) * use.weight);

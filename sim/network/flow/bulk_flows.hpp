@@ -7,6 +7,7 @@
 
 #include "base/containers/pool.hpp"
 #include "sim/network/flow/active_flows.hpp"
+#include "sim/network/flow/stripes.hpp"
 
 namespace fabricast {
 
@@ -30,8 +31,12 @@ class BulkFlows {
     std::function<void(Outcome)> ended;  ///< Runs in an event of its own.
   };
 
-  BulkFlows(Engine& engine, Network& network, ActiveFlows& messages, MaxMinSolver* solver)
-      : engine_(engine), network_(network), messages_(messages), solver_(solver) {}
+  /// With `loads_every_link`, which a timeline needs, the solver hears of all stripes of a GPU.
+  BulkFlows(Engine& engine, Network& network, ActiveFlows& messages, MaxMinSolver* solver,
+            bool loads_every_link)
+      : engine_(engine), network_(network), messages_(messages), solver_(solver) {
+    if (!loads_every_link) stripes_.emplace(network.resources());
+  }
 
   /// A flow that needs a failed resource waits, and is interrupted by the next fault.
   Ticket start(Request request);
@@ -68,6 +73,7 @@ class BulkFlows {
   Network& network_;
   ActiveFlows& messages_;
   MaxMinSolver* solver_;
+  std::optional<Stripes> stripes_;
   Pool<Running> flows_;
   std::vector<Bandwidth> cable_loads_;  // It is empty unless routes have depended on the load.
 };

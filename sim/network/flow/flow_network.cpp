@@ -173,7 +173,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
   Transfers transfers_{engine_};
   Reservations reservations_{engine_, *this, counters_};
   ActiveFlows flows_{engine_, *this, resources_, transfers_, solver(), maxmin_.get()};
-  BulkFlows bulk_{engine_, *this, flows_, maxmin_.get()};
+  BulkFlows bulk_{engine_, *this, flows_, maxmin_.get(), trace_ != nullptr};
   AdaptiveRouting adaptive_{engine_, flows_, transfers_};
   std::vector<Bandwidth> loads_;  // It is empty unless loads are watched or traced.
   std::vector<std::function<void(Bandwidth)>> memory_watchers_;  // Each is under its device.
