@@ -50,11 +50,21 @@ CableLoad::Groups CableLoad::group(std::span<const End> ends, bool by_switch) co
   return groups;
 }
 
-bool CableLoad::add(std::span<const End> senders, std::span<const End> receivers,
-                    const PreparedMessage& typical, const QueuePairs& queue_pairs) {
+void CableLoad::take_after(const PreparedMessage& typical) {
   connection_ = typical.path.network->connection;
   size_ = typical.size;
   payload_share_ = typical.traffic.payload_share;
+}
+
+void CableLoad::add(const PreparedMessage& message) {
+  take_after(message);
+  add_pair({.port = connection_.from_port}, {.port = connection_.to_port}, connection_.queue_pair,
+           1);
+}
+
+bool CableLoad::add(std::span<const End> senders, std::span<const End> receivers,
+                    const PreparedMessage& typical, const QueuePairs& queue_pairs) {
+  take_after(typical);
   if (routes_.routing() == Routing::ecmp) {
     for (const End& from : senders) {
       for (const End& to : receivers) {
@@ -130,7 +140,7 @@ std::span<const Use> CableLoad::uses_between(const Connection& connection) {
 }
 
 void CableLoad::add_to(UseTotals& totals) {
-  if (load_ != nullptr) {
+  if (!streams_.empty()) {
     // Each message asks for the rate that the rest of the machine leaves it.
     double seconds_per_byte = 0;
     for (const Use& use : totals.uses())

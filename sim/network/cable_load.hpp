@@ -39,6 +39,8 @@ class CableLoad {
   /// two senders on different ports, or two such receivers. Returns false if a pair has no route.
   bool add(std::span<const End> senders, std::span<const End> receivers,
            const PreparedMessage& typical, const QueuePairs& queue_pairs);
+  /// Adds just this message.
+  void add(const PreparedMessage& message);
   /// The numbers of the sender and the receiver whose route has the most latency so far.
   [[nodiscard]] std::pair<int, int> farthest_pair() const { return farthest_pair_; }
   /// Adds the cables to `totals`, which must hold the rest of the messages' uses.
@@ -63,6 +65,7 @@ class CableLoad {
 
   [[nodiscard]] DirectionId access_cable(DeviceId port) const;
   [[nodiscard]] Groups group(std::span<const End> ends, bool by_switch) const;
+  void take_after(const PreparedMessage& typical);
   bool add_pair(const End& from, const End& to, std::uint64_t queue_pair, double messages);
   std::span<const Use> uses_between(const Connection& connection);
   void steer(Bandwidth rate);

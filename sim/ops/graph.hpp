@@ -14,7 +14,7 @@ namespace fabricast::ops {
 
 /// An operation starts a kernel, a copy, a collective, a send or a receive, and calls `done` once,
 /// when that has ended. It may do so at once.
-using Op = std::function<void(Callback done)>;
+using Op = Closure<Callback>;
 
 /// Names an operation of a graph. The default names none, and counts as having ended.
 struct OpId {

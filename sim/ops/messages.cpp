@@ -29,12 +29,60 @@ void Messages::send(const Envelope& envelope, RankId target, Bytes size, Callbac
   if (mailboxes_.empty())
     return job_.point_to_point().send(envelope, target, buffer_of(envelope.source, size),
                                       std::move(done));
+  transmit(envelope.source, target, size, std::move(done), announce(envelope, target, size));
+}
+
+/// Tells the target's mailbox of a message, and returns what tells it of the arrival.
+Callback Messages::announce(const Envelope& envelope, RankId target, Bytes size) {
   TimedMessage& message = in_flight_.acquire();
   message = {{envelope, target, {no_device, size}}, engine_.now()};
   mailboxes_[target].announce(message);
-  transmit(envelope.source, target, size, std::move(done), [this, &message] {
+  return [this, &message] {
     mailboxes_[message.target].arrive(message, [this](const Match& match) { deliver(match); });
-  });
+  };
+}
+
+/// Sends are grouped where a collective of as many messages would run as bulk flows.
+GroupedSend* Messages::grouped(RankId source, RankId target, int width, Bytes size) {
+  const auto known = grouped_sends_.find({source, target, width, size});
+  if (known != grouped_sends_.end()) return &known->second;
+  Hardware& hardware = job_.hardware();
+  const Folding& folding = job_.options().folding;
+  if (!nccl_ || width == 1 || !folding.folds(width) || width <= folding.messages ||
+      hardware.network().bulk_flows() == nullptr)
+    return nullptr;
+  std::vector<DeviceId> gpus;
+  for (const RankId first : {source, target}) {
+    for (RankId rank = first; rank < first + width; ++rank)
+      gpus.push_back(job_.threads().binding(rank).gpu);
+  }
+  if (!nccl_->has_closed_form(gpus)) return nullptr;
+  return &grouped_sends_
+              .try_emplace({source, target, width, size}, hardware, *nccl_, std::move(gpus), size)
+              .first->second;
+}
+
+void Messages::send_each(const Envelope& envelope, RankId target, int width, Bytes size,
+                         Callback done) {
+  if (GroupedSend* all = grouped(envelope.source, target, width, size))
+    return all->send(std::move(done), announce(envelope, target, size));
+  const Callback one_done = after_all(width, std::move(done));
+  for (int i = 0; i < width; ++i)
+    send({envelope.source + i, envelope.tag}, target + i, size, one_done);
+}
+
+void Messages::receive_each(RankId rank, const Envelope& wanted, int width, Bytes size,
+                            Received done) {
+  if (GroupedSend* all = grouped(wanted.source, rank, width, size)) {
+    all->begin_receiving();
+    return post(
+        rank, wanted, [all] { all->end_receiving(); }, std::move(done));
+  }
+  const Received one_done = [left = width, done = std::move(done)](Bytes got, Time sent) mutable {
+    if (--left == 0) done(got, sent);
+  };
+  for (int i = 0; i < width; ++i)
+    receive(rank + i, {wanted.source + i, wanted.tag}, size, one_done);
 }
 
 void Messages::transmit(RankId source, RankId target, Bytes size, Callback sent, Callback arrived) {
@@ -66,6 +114,10 @@ void Messages::receive(RankId rank, const Envelope& wanted, Bytes size, Received
     const P2pSend send = nccl_send(wanted.source == any_source ? rank : wanted.source, rank, size);
     end_kernel = nccl_->hold_channels(send.to, send, end_kernel);
   }
+  post(rank, wanted, std::move(end_kernel), std::move(done));
+}
+
+void Messages::post(RankId rank, const Envelope& wanted, Callback end_kernel, Received done) {
   auto received = [end_kernel = std::move(end_kernel),
                    done = std::move(done)](const Message& message) {
     end_kernel();

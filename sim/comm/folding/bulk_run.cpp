@@ -5,22 +5,25 @@
 
 namespace fabricast {
 
-BulkRun::BulkRun(Engine& engine, Network& network, ClosedForm& planned, FormFinder present_form,
-                 double left, int slices, std::function<void(Outcome)> done)
-    : engine_(engine),
-      network_(network),
-      present_form_(std::move(present_form)),
-      done_(std::move(done)),
-      // Rounding must not leave a crumb for one more slice.
-      slice_bytes_(planned.totals().bytes_per_edge / slices * (1 + 1e-9)),
-      parts_(planned.paces().size(), {planned.totals().bytes_per_edge * left}),
-      unfinished_(parts_.size()) {
-  for (const ClosedForm::Pace& pace : planned.paces())
-    planned_end_ = std::max(planned_end_, engine.now() + pace.sending * left + pace.tail);
+void BulkRun::start(Engine& engine, Network& network, ClosedForm& planned, FormFinder present_form,
+                    double left, int slices, Done done) {
+  const auto run =
+      std::make_shared<BulkRun>(engine, network, std::move(present_form), std::move(done));
+  // Rounding must not leave a crumb for one more slice.
+  run->slice_bytes_ = planned.totals().bytes_per_edge / slices * (1 + 1e-9);
+  for (const ClosedForm::Pace& pace : planned.paces()) {
+    run->planned_end_ = std::max(run->planned_end_, engine.now() + pace.sending * left + pace.tail);
+    run->parts_.push_back({planned.totals().bytes_per_edge * left});
+  }
+  run->unfinished_ = run->parts_.size();
   // A fault that has ended the closed form is still to change the links and the routes.
-  engine.after({}, [this] {
-    follow_routes();
-    for (std::size_t part = 0; part < parts_.size(); ++part) send(part);
+  engine.after({}, [run] {
+    run->follow_routes();
+    for (std::size_t part = 0; part < run->parts_.size(); ++part) {
+      const bool is_idle = (*run->loads_)[part].uses.empty() && run->unfinished_ > 1;
+      if (is_idle) --run->unfinished_;
+      if (!is_idle) run->send(part);
+    }
   });
 }
 
@@ -42,36 +45,39 @@ void BulkRun::send(std::size_t number) {
   const double bytes = std::min(slice_bytes_, part.bytes_left);
   part.bytes_left -= bytes;
   part.loads = loads_;
-  part.flow = network_.bulk_flows()->start(
-      {(*loads_)[number].uses, bytes, traffic,
-       [this, number](BulkFlows::Outcome outcome) { end_flow(number, outcome); }});
+  part.flow =
+      network_.bulk_flows()->start({(*loads_)[number].uses, bytes, traffic,
+                                    [run = shared_from_this(), number](BulkFlows::Outcome outcome) {
+                                      run->end_flow(number, outcome);
+                                    }});
   if (!pace.has_pauses || bytes == 0) return;
   const double share = bytes / totals.bytes_per_edge;
-  part.probe = std::make_shared<double>(share);
-  engine_.after(pace.sending * (share / 2), [this, number, probe = std::weak_ptr(part.probe)] {
-    if (!probe.expired()) meet_rivals(number);
-  });
+  engine_.after(pace.sending * (share / 2),
+                [run = shared_from_this(), number, share, ended = part.flows_ended] {
+                  if (run->parts_[number].flows_ended == ended) run->meet_rivals(number, share);
+                });
 }
 
 /// A ring that pauses between its chunks fills no link, and yet a rival slows each chunk that it
 /// meets. The rivals in the middle of a flow stand for those of all of it.
-void BulkRun::meet_rivals(std::size_t number) {
+void BulkRun::meet_rivals(std::size_t number, double share) {
   Part& part = parts_[number];
   const ClosedForm::Load& load = (*part.loads)[number];
   const std::vector<Bandwidth> rates = network_.bulk_flows()->fair_rates(part.flow);
   if (rates.empty()) return;
-  part.lost = form_->lost_between_chunks(number, load, rates) * *part.probe;
+  part.lost = form_->lost_between_chunks(number, load, rates) * share;
   if (part.lost > Duration(0))
     part.slowed_at = load.uses[std::ranges::min_element(rates) - rates.begin()].resource;
 }
 
 void BulkRun::end_flow(std::size_t part, BulkFlows::Outcome outcome) {
   Part& own = parts_[part];
-  own.probe.reset();
+  ++own.flows_ended;
   own.bytes_left += outcome.bytes_left;
   if (outcome.slowed_at != no_resource) own.slowed_at = outcome.slowed_at;
   if (own.lost == Duration(0)) return go_on(part);
-  engine_.after(std::exchange(own.lost, {}), [this, part] { go_on(part); });
+  engine_.after(std::exchange(own.lost, {}),
+                [run = shared_from_this(), part] { run->go_on(part); });
 }
 
 void BulkRun::go_on(std::size_t part) {
@@ -90,7 +96,7 @@ void BulkRun::go_on(std::size_t part) {
   const bool has_rival = last.slowed_at != no_resource;
   const ResourceId at =
       has_rival ? last.slowed_at : network_.narrowest((*last.loads)[last_part_].uses);
-  done_({engine_.now(), end_, delay,
+  done_({end_, delay,
          category_at(has_rival ? Cause::contention : Cause::serialisation,
                      resource_class_of(network_.resources().machine(), at))});
 }

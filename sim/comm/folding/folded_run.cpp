@@ -72,7 +72,7 @@ void FoldedRun::decide(int rank) {
   if (first == 0) first_decision_ = now;
   last_finish_ = std::max(last_finish_, decided_.back().time);
   if (reservation_ || bulk_outcome_) return announce(first);
-  if (!bulk_) send_in_bulk(1);
+  if (!is_in_bulk_) send_in_bulk(1);
 }
 
 /// Schedules the finishes from this one on. Ranks that finish together share an event.
@@ -159,9 +159,10 @@ void FoldedRun::send_in_bulk(double left) {
   const std::int64_t useful = std::min(max_slices, totals.chunks_per_edge / chunks_per_slice);
   const int slices = std::max(1, static_cast<int>(std::min(allowed, static_cast<double>(useful))));
   hardware_.count_bulk_fold();
-  bulk_.emplace(
+  is_in_bulk_ = true;
+  BulkRun::start(
       engine_, hardware_.network(), *form_, [this] { return source_.closed_form(); }, left, slices,
-      [this, left, from = engine_.now()](BulkRun::Outcome outcome) {
+      [this, left, from = engine_.now()](const BulkRun::Outcome& outcome) {
         bulk_outcome_ = outcome;
         draw(from, form_->totals().bytes_per_edge * left);
         announce(0);

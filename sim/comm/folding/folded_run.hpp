@@ -77,7 +77,7 @@ class FoldedRun final : public ScheduleRun {
 
   std::optional<FastForward> fast_forward_;
   std::optional<RankExecutor> executor_;
-  std::optional<BulkRun> bulk_;
+  bool is_in_bulk_ = false;
   std::optional<BulkRun::Outcome> bulk_outcome_;
 };
 

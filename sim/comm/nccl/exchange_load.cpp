@@ -44,7 +44,29 @@ class ExchangeCounter {
         if (!add_between(senders, receivers)) return std::nullopt;
       }
     }
-    if (!sets.empty()) finish_network();
+    if (!sets.empty()) wait_for_proxies();
+    return finish();
+  }
+
+  ExchangeLoad count_pairs() {
+    group_size_ = 1;
+    const int pairs = static_cast<int>(gpus_.size()) / 2;
+    for (int from = 0, to = pairs; from < pairs; ++from, ++to) {
+      const WeightedPath& path = sample(from, to).path;
+      if (load_.nodes[from] == load_.nodes[to]) {
+        totals_[0].add(path.uses, 1);
+        continue;
+      }
+      totals_[1].add(cables_.before_switches(path), 1);
+      totals_[1].add(cables_.after_switches(path), 1);
+      cables_.add(message_);
+    }
+    return finish();
+  }
+
+ private:
+  ExchangeLoad finish() {
+    cables_.add_to(totals_[1]);
     load_.parts[0].uses = totals_[0].take();
     load_.parts[1].uses = totals_[1].take();
     load_.of_one_rank = of_one_rank_.take();
@@ -52,7 +74,6 @@ class ExchangeCounter {
     return std::move(load_);
   }
 
- private:
   /// Ranks are alike if they have the same place in nodes of one group that have no link down.
   [[nodiscard]] std::vector<Ranks> alike_ranks(bool by_pairs) const {
     std::map<std::tuple<int, int, int>, Ranks> sets;
@@ -82,9 +103,8 @@ class ExchangeCounter {
 
   /// Finds one message's path, and notes its times for its part.
   const PreparedMessage& sample(int from, int to) {
-    const int others = static_cast<int>(gpus_.size()) - 1;
     const auto [path, traffic, by_proxy] =
-        p2p_.transfer({gpus_[from], gpus_[to], load_.block, others, protocol_});
+        p2p_.transfer({gpus_[from], gpus_[to], load_.block, group_size_, protocol_});
     hardware_.network().prepare(message_, path, load_.block, traffic);
     const std::size_t number = load_.nodes[from] == load_.nodes[to] ? 0 : 1;
     ExchangeLoad::Part& part = load_.parts.at(number);
@@ -151,10 +171,9 @@ class ExchangeCounter {
   }
 
   /// A GPU's proxy thread serves its peers in turn, so the last message waits for all the others.
-  void finish_network() {
+  void wait_for_proxies() {
     const auto [from, to] = cables_.farthest_pair();
     if (from != to) sample(from, to);
-    cables_.add_to(totals_[1]);
     std::size_t fewest = gpus_.size();
     for (const auto& [node, ranks] : in_node_) fewest = std::min(fewest, ranks.size());
     const Duration wait = p2p_.peer_cost() * (by_proxy_ ? gpus_.size() - fewest - 1.0 : 0);
@@ -166,6 +185,7 @@ class ExchangeCounter {
   const Machine& machine_;
   P2p& p2p_;
   std::span<const DeviceId> gpus_;
+  int group_size_ = static_cast<int>(gpus_.size()) - 1;
   Protocol protocol_;
   ExchangeLoad load_;
   CableLoad cables_;
@@ -187,6 +207,11 @@ ExchangeLoad exchange_load(Hardware& hardware, P2p& p2p, std::span<const DeviceI
   };
   std::optional<ExchangeLoad> load = count(false);
   return std::move(load ? *load : *(load = count(true)));
+}
+
+ExchangeLoad pairs_load(Hardware& hardware, P2p& p2p, std::span<const DeviceId> gpus, Bytes size,
+                        Rivals rivals) {
+  return ExchangeCounter(hardware, p2p, gpus, size, Protocol::automatic, rivals).count_pairs();
 }
 
 }  // namespace fabricast

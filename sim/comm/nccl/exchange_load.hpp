@@ -12,4 +12,8 @@ namespace fabricast {
 ExchangeLoad exchange_load(Hardware& hardware, P2p& p2p, std::span<const DeviceId> gpus,
                            Bytes block, Protocol protocol, Rivals rivals);
 
+/// The same for single sends from each GPU in the first half of the list to that in the second.
+ExchangeLoad pairs_load(Hardware& hardware, P2p& p2p, std::span<const DeviceId> gpus, Bytes size,
+                        Rivals rivals);
+
 }  // namespace fabricast

@@ -109,15 +109,9 @@ class NcclPlanner final : public Planner {
                              find_loads);
   }
 
-  /// Every rank sends one block to every other. Blocks that pass through pooled memory have no
-  /// closed form, since their paths do not fall into the same pieces.
+  /// The closed form of a call in which every rank sends one block to every other.
   std::function<std::shared_ptr<ClosedForm>()> exchange_form(const Call& call) {
     const std::vector<DeviceId>& gpus = scheduler_.devices();
-    const auto is_pooled = [this](DeviceId gpu) {
-      const DeviceId port = hardware_.routes().port_of(gpu);
-      return port != no_device && hardware_.machine().model(port).nic.pooled;
-    };
-    if (gpus.size() < 2 || std::ranges::any_of(gpus, is_pooled)) return {};
     const auto find_load = [this, &gpus, block = call.bytes() / std::ssize(gpus),
                             protocol = call.protocol](Rivals rivals) {
       P2p p2p(hardware_, model_, P2pChannels(scheduler_.rates()));
@@ -191,7 +185,7 @@ class NcclPlanner final : public Planner {
     }
     for (const DeviceId gpu : gpus) plan.before = std::max(plan.before, p2p.kernel_start(gpu));
     if (entry.algorithm == Algorithm::direct && has_blocks(call.operation) &&
-        !has_root(call.operation))
+        !has_root(call.operation) && ranks > 1 && p2p.has_closed_form(gpus))
       plan.closed_form = exchange_form(call);
     plan.transport = p2p_transport(hardware_, std::move(p2p), *plan.schedule, call.protocol);
     return plan;

@@ -74,6 +74,13 @@ void P2p::send(const P2pSend& send, TransferListener& listener, TransferListener
   hardware_.network().send(prepared_, listener, token);
 }
 
+bool P2p::has_closed_form(std::span<const DeviceId> gpus) const {
+  return std::ranges::none_of(gpus, [this](DeviceId gpu) {
+    const DeviceId port = hardware_.routes().port_of(gpu);
+    return port != no_device && hardware_.machine().model(port).nic.pooled;
+  });
+}
+
 P2p::Transfer P2p::begin(const P2pSend& send) {
   Transfer found = transfer(send);
   if (found.by_proxy) found.traffic.overhead += wait_for_proxy(send.from);

@@ -52,6 +52,9 @@ class P2p {
   /// `gpu`. The result releases them, and then runs `then`.
   Callback hold_channels(DeviceId gpu, const P2pSend& send, Callback then);
 
+  /// Sends that pass through pooled memory have no closed form, since their paths do not fall into
+  /// the same pieces as others.
+  [[nodiscard]] bool has_closed_form(std::span<const DeviceId> gpus) const;
   /// The path of a send and what NCCL adds to it, but for the wait for the proxy thread.
   Transfer transfer(const P2pSend& send);
   /// What each send that a GPU's proxy thread has yet to post adds to that wait.

@@ -24,8 +24,9 @@ BulkFlows::Ticket BulkFlows::start(Request request) {
     return id;
   }
   network_.count(uses, bytes / traffic.payload_share, bytes);
-  // The solver takes whole bytes, so the rate is rounded up with them.
-  flow.wire_bytes = std::ceil(bytes / traffic.payload_share);
+  // The solver takes whole bytes, so the rate is rounded up with them. It would take a
+  // single byte for an empty message.
+  flow.wire_bytes = bytes > 0 ? std::max(2.0, std::ceil(bytes / traffic.payload_share)) : 0;
   const Bandwidth max_rate = traffic.max_rate * (bytes > 0 ? flow.wire_bytes / bytes : 1);
   if (network_.planned_load() != nullptr && max_rate < unlimited_bandwidth) show(flow, max_rate);
   const std::span<const Use> binding = stripes_ ? stripes_->thin_out(uses) : uses;

@@ -28,7 +28,7 @@ class BulkFlows {
     std::span<const Use> uses;  ///< Must outlive the flow. Each resource appears once.
     double bytes = 0;
     Traffic traffic;
-    std::function<void(Outcome)> ended;  ///< Runs in an event of its own.
+    Closure<Outcome> ended;  ///< Runs in an event of its own.
   };
 
   /// With `loads_every_link`, which a timeline needs, the solver hears of all stripes of a GPU.

@@ -146,12 +146,9 @@ void Worker::add_receive(const Pass& pass) {
   if ((pass.backward ? blocks.back() : blocks.front()) == entrance) return;
   const RankId source = shared_.groups.mesh().shifted(rank_, "pp", pass.backward ? 1 : -1);
   chain([this, source, tag = message_tag(pass.chunk, pass.backward)](Callback done) {
-    shares_left_ = config_.tp;
     message_done_ = std::move(done);
-    for (int gpu = 0; gpu < config_.tp; ++gpu) {
-      shared_.messages.receive(rank_ + gpu, {source + gpu, tag}, share_of_activations(),
-                               [this](Bytes /*size*/, Time sent) { end_share(sent); });
-    }
+    shared_.messages.receive_each(rank_, {source, tag}, config_.tp, share_of_activations(),
+                                  [this](Bytes /*size*/, Time sent) { end_message(sent); });
   });
   add_task(regathering());
 }
@@ -184,18 +181,14 @@ void Worker::add_send(const Pass& pass) {
   if (!pass.backward && stage_ == config_.pp - 1) ++chunk;
   const RankId target = shared_.groups.mesh().shifted(rank_, "pp", pass.backward ? -1 : 1);
   chain([this, target, tag = message_tag(chunk, pass.backward)](Callback done) {
-    shares_left_ = config_.tp;
     message_done_ = std::move(done);
-    for (int gpu = 0; gpu < config_.tp; ++gpu) {
-      shared_.messages.send({rank_ + gpu, tag}, target + gpu, share_of_activations(),
-                            [this] { end_share(previous_end_); });
-    }
+    shared_.messages.send_each({rank_, tag}, target, config_.tp, share_of_activations(),
+                               [this] { end_message(previous_end_); });
   });
 }
 
-/// One GPU has sent or received its share of a message, which set out at `under_way`.
-void Worker::end_share(Time under_way) {
-  if (--shares_left_ > 0) return;
+/// All GPUs have sent or received their shares of a message, which set out at `under_way`.
+void Worker::end_message(Time under_way) {
   split_wait(under_way);
   std::exchange(message_done_, {})();
 }

@@ -73,7 +73,7 @@ class Worker {
   void add_receive(const Pass& pass);
   void add_blocks(const Pass& pass);
   void add_send(const Pass& pass);
-  void end_share(Time under_way);
+  void end_message(Time under_way);
   void add_update();
   void add_task(const Task& task);
   Dependencies add_exchanges(Block block, Bucket bucket);
@@ -119,8 +119,7 @@ class Worker {
   Spent spent_;
   Time previous_end_;  // When the chain's latest operation ended.
   Time slice_start_;
-  int shares_left_ = 0;  // The GPUs that have yet to finish the running send or receive.
-  Callback message_done_;
+  Callback message_done_;  // It ends the running send, receive or all-to-all.
 };
 
 }  // namespace fabricast::llm
