@@ -7,12 +7,12 @@ namespace fabricast {
 
 Gpu::Gpu(Engine& engine, Network& network, const Faults& faults, Trace* trace, DeviceId id,
          const DeviceModel& model)
-    : engine_(engine),
+    : model_(model),
+      engine_(engine),
       network_(network),
       faults_(faults),
       trace_(trace),
       id_(id),
-      model_(model),
       copy_engines_(model.gpu.copy_engines) {}
 
 void Gpu::enqueue(int stream, std::string name, WorkQueue::Job work) {

@@ -16,6 +16,7 @@ struct FreeShares {
   double multiprocessors = 1;
   double memory = 1;
 
+  bool operator==(const FreeShares&) const = default;
   [[nodiscard]] double speed_of(const KernelTime& kernel) const {
     return multiprocessors + kernel.memory_bound * (memory - multiprocessors);
   }
@@ -73,21 +74,23 @@ class Gpu {
   void await_kernel();
   void end_kernel();
 
+  // Every change of the shares reads these five, so they stand together.
+  const DeviceModel& model_;
+  Holder* holder_ = nullptr;
+  Bandwidth memory_load_;
+  int held_ = 0;
+  bool is_computing_ = false;
+
+  bool watches_memory_ = false;
+  bool has_run_kernels_ = false;
   Engine& engine_;
   Network& network_;
   const Faults& faults_;
   Trace* trace_;
   DeviceId id_;
-  const DeviceModel& model_;
-  int held_ = 0;
-  Bandwidth memory_load_;
-  bool watches_memory_ = false;
-  bool is_computing_ = false;
-  bool has_run_kernels_ = false;
   std::map<int, Stream> streams_;
   WorkQueue copy_engines_;
   WorkQueue kernels_;
-  Holder* holder_ = nullptr;
 
   KernelTime work_left_;  // What the running kernel had left at `updated_`.
   Time updated_;

@@ -39,6 +39,7 @@ void KernelSequence::follow_routes() {
   if (std::exchange(routes_version_, version) == version) return;
   const ResourceId memory_0 = memory_of(hardware_.machine(), 0);
   peak_uses_.clear();
+  free_when_beside_.reset();
   for (Collective& each : collectives_) {
     each.form = each.plan->closed_form();
     each.time = each.plan->before + each.form->time() + each.plan->after;
@@ -152,7 +153,7 @@ void KernelSequence::update_shares() {
     return shares;
   };
   free_ = least(0, {});
-  if (!links_) return;
+  if (!links_ || std::exchange(free_when_beside_, free_) == free_) return;
   for (Collective& each : collectives_)
     each.beside = least(each.plan->choice.channels, each.memory_load);
 }

@@ -110,9 +110,10 @@ class KernelSequence final : private Gpu::Holder {
   std::size_t end_ = 0;             // The step before which the present reservation ends.
   std::optional<Time> next_fault_;  // The reservation also ends when a fault meets one of its GPUs.
   Alarm alarm_{engine_, [this] { check_end(); }};
-  double slowdown_ = 1;         // What faults make of the time of the slowest GPU's kernels.
-  FreeShares free_;             // What the busiest GPU has free.
-  CriticalPath critical_path_;  // Up to the start of the reservation.
+  double slowdown_ = 1;  // What faults make of the time of the slowest GPU's kernels.
+  FreeShares free_;      // What the busiest GPU has free.
+  std::optional<FreeShares> free_when_beside_;  // That for which each `beside` was worked out.
+  CriticalPath critical_path_;                  // Up to the start of the reservation.
 };
 
 }  // namespace fabricast::ops

@@ -12,6 +12,7 @@ from functools import partial
 
 import collectives
 import folding
+import growth
 import kernels
 import programs
 import solver
@@ -28,7 +29,8 @@ BENCHMARKS: dict[str, tuple[Callable[[int], Outcome], int]] = {
     "ring": (collectives.ring, 1024),
     "direct": (collectives.direct, 1024),
     "scale": (collectives.scale, 16384),
-    "folding": (folding.folding, 48),
+    "growth": (growth.growth, 12),
+    "folding": (folding.folding, 16),
     "heat": (programs.heat, 256),
     "reductions": (kernels.reductions, 64),
     "gemm": (kernels.gemm, 2048),

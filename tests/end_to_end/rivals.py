@@ -145,6 +145,7 @@ def link_trouble(trial):
 
 RIVALS = [nothing, repeats, lasting_flows, passing_flows, hopping_flows, bursts, twin,
           other_collective, neighbour, subgroups, link_trouble]
+ALONE = [nothing, repeats]
 
 
 def trial_of(rival, number, node_counts, largest):

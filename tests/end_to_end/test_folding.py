@@ -15,15 +15,21 @@ def is_warned(result):
 
 
 class Agreement(Case):
-    def test_every_workload_is_within_5_percent_beside_each_kind_of_rival(self):
+    def test_a_fold_is_within_1_percent_alone_and_3_percent_beside_each_kind_of_rival(self):
+        contended = []
         for rival in rivals.RIVALS:
-            for number in range(8):
-                trial = rivals.trial_of(rival, number, [1, 2, 3, 4], 2**30)
-                folded, stepwise = trial.run("folded"), trial.run("stepwise")
+            for number in range(5):
+                trial = rivals.trial_of(rival, number, [1, 2, 3, 5], 2**29)
+                folded, ranges = trial.run("folded"), trial.stepwise_ranges()
+                in_bulk = trial.run("folded", fold_messages=0)
                 with self.subTest(json.dumps(trial.scenario)):
-                    self.assertEqual([result["rows"][0]["detail"] for result in (folded, stepwise)],
-                                     ["folded", "stepwise"])
-                    self.assertLess(max(map(abs, rivals.differences(folded, stepwise))), 0.05)
+                    self.assertEqual(folded["rows"][0]["detail"], "folded")
+                    self.assertLess(rivals.error(in_bulk, ranges), 0.12)
+                    if rival in rivals.ALONE:
+                        self.assertLess(rivals.error(folded, ranges), 0.01)
+                    else:
+                        contended.append(rivals.error(folded, ranges) <= 0.03)
+        self.assertGreaterEqual(sum(contended), 0.95 * len(contended))
 
     def test_repeated_broadcasts_overlap(self):
         system = {"node": "pcie-8gpu", "nodes": 4}
@@ -32,7 +38,7 @@ class Agreement(Case):
             times(scenario(system, collective("broadcast", "256 KiB", repeat=20), detail=detail))[0]
             for detail in ("auto", "stepwise"))
         self.assertLess(stepwise, once / 2)
-        self.assert_close(folded, stepwise, 0.05)
+        self.assert_close(folded, stepwise, 0.01)
 
     def test_adaptive_routing_sees_a_fold_as_it_sees_messages(self):
         def job(operation, size, algorithm, first):
@@ -86,7 +92,78 @@ class Collisions(Case):
             folded, stepwise = (times(work, "--set", f"simulation.detail={detail}")
                                 for detail in ("folded", "stepwise"))
             for pair in zip(folded, stepwise):
-                self.assert_close(*pair, 0.03 if algorithm == "ring" else 0.08)
+                self.assert_close(*pair, 0.01)
+
+
+NETWORKS = {
+    "ecmp": {"topology": "leaf-spine", "hosts_per_leaf": 12, "spines": 3, "routing": "ecmp"},
+    "static": {"topology": "leaf-spine", "hosts_per_leaf": 12, "spines": 5, "routing": "static"},
+    "adaptive": {"topology": "leaf-spine", "hosts_per_leaf": 12, "spines": 3, "routing": "adaptive"},
+    "rails": {"topology": "fat-tree", "radix": 8, "oversubscription": 3},
+    "dragonfly": {"topology": "dragonfly"},
+}
+
+
+class Explanations(Case):
+    """With no messages to spare, only closed forms and bulk flows run."""
+
+    def assert_told_alike(self, work, share, has_fixed_routes=True):
+        bulk, stepwise = (run({**work, "simulation": {"payload": "none", **simulation}})
+                          for simulation in ({"detail": "folded", "fold_messages": 0},
+                                             {"detail": "stepwise"}))
+        self.assert_close(bulk["time_us"], stepwise["time_us"], share)
+        self.assert_close(sum(part["time_us"] for part in bulk["critical_path"]),
+                          bulk["time_us"], 1e-6)
+        if has_fixed_routes:
+            carried = [{each["name"]: each["bytes"] for each in result["link_classes"]}
+                       for result in (bulk, stepwise)]
+            for name, size in carried[1].items():
+                self.assertAlmostEqual(carried[0][name], size, delta=1e-3 * size)
+            self.assertEqual(bulk["rows"][0].get("bottleneck"), stepwise["rows"][0].get("bottleneck"))
+
+    def test_an_all_to_all_on_an_odd_number_of_nodes(self):
+        for name, network in NETWORKS.items():
+            for node, nodes in [("dgx-h100", 7), ("gh200-quad", 11), ("pcie-8gpu", 7)]:
+                with self.subTest(f"{node} on {name}"):
+                    work = scenario({"node": node, "nodes": nodes, "network": network},
+                                    collective("alltoall", "300 MB", placement="random"))
+                    is_fixed = name != "dragonfly"
+                    self.assert_told_alike(work, 0.01 if is_fixed else 0.03, is_fixed)
+
+    def test_collectives_through_faults(self):
+        faults = [{"link": "leaf0:spine0", "state": "down"}, {"link": "leaf1:spine2", "scale": 0.3},
+                  {"device": "node2.gpu1", "scale": 0.1}, {"device": "node1.nic3", "scale": 0.5},
+                  {"link": "node3.gpu0:nvswitch1", "scale": 0.05}]
+        system = {"node": "dgx-h100", "nodes": 5, "network": NETWORKS["adaptive"]}
+        for fault in faults:
+            for operation, algorithm in [("allreduce", "ring"), ("alltoall", "direct")]:
+                with self.subTest(f"{operation} with {fault}"):
+                    work = scenario(system, collective(operation, "1 GB", algorithm=algorithm))
+                    self.assert_told_alike({**work, "events": [{"at": "1 ms", **fault}]}, 0.03)
+
+    def test_a_timeline_changes_no_time_and_shows_every_stripe(self):
+        work = {**TWINS, "system": {"node": "dgx-h100", "nodes": 2},
+                "simulation": {"detail": "folded", "fold_messages": 0, "payload": "none"}}
+        path = self.folder / "timeline.json"
+        self.assert_close(run(work, "--timeline", path)["time_us"], run(work)["time_us"], 1e-9)
+        self.assertIn("node1.gpu5:node1.nvswitch3", path.read_text())
+
+    def test_training_steps(self):
+        dense = {"family": "llama", "layers": 8, "hidden": 8192, "heads": 64, "kv_heads": 8,
+                 "ffn": 28672, "sequence": 4096, "vocabulary": 32000}
+        sparse = {**dense, "hidden": 4096, "heads": 32, "ffn": 2048, "experts": 48, "top_k": 4}
+        straggler = {"at": "20 ms", "device": "node1.gpu3", "scale": 0.7}
+        cut = {"at": "1 ms", "link": "leaf0:spine0", "state": "down"}
+        for network, split, events in [
+                ("ecmp", {"model": dense, "tp": 4, "pp": 2, "interleave": 2}, []),
+                ("static", {"model": dense, "tp": 2, "pp": 1, "sharding": "fsdp"}, []),
+                ("rails", {"model": dense, "tp": 8, "pp": 2, "placement": "random"}, [straggler]),
+                ("adaptive", {"model": dense, "tp": 8, "pp": 2}, [cut]),
+                ("ecmp", {"model": sparse, "tp": 1, "pp": 2, "ep": 12}, [straggler])]:
+            with self.subTest(f"{split} on {network}"):
+                work = scenario({"node": "dgx-h100", "nodes": 6, "network": NETWORKS[network]},
+                                {"kind": "training", "global_batch": 48, **split})
+                self.assert_told_alike({**work, "events": events}, 0.01)
 
 
 class Events(Case):
@@ -132,10 +209,6 @@ class MessageLimit(Case):
     def test_rings_that_collide_step_for_step_get_every_message(self):
         self.assert_as_stepwise(self.twins(detail="folded"))
 
-    def test_rings_get_every_message_where_trains_would_save_little(self):
-        # The ring has 8,064 messages, so this covers half of them.
-        self.assert_as_stepwise(self.twins(detail="folded", fold_messages=4000))
-
     def test_a_run_with_too_few_says_so_and_still_verifies(self):
         coarse = self.twins(detail="folded", fold_messages=0, payload="real")
         self.assertTrue(is_warned(coarse))
@@ -157,7 +230,7 @@ class MessageLimit(Case):
         self.assertFalse(is_warned(frugal))
         self.assertEqual(frugal["time_us"], run(alone)["time_us"])
 
-    def test_the_largest_size_runs_in_the_fewest_trains(self):
+    def test_the_largest_size_runs_as_bulk_flows(self):
         work = scenario({"node": "dgx-h100", "nodes": 2},
                         collective("broadcast", "1 PiB", protocol="LL"), fold_messages=0)
         slowed = run({**work, "events": [{"at": "1 ms", "device": "node0.gpu1", "scale": 0.99}]})

@@ -92,6 +92,7 @@ void BulkRun::go_on(std::size_t part) {
   if (--unfinished_ > 0) return;
   const Part& last = parts_[last_part_];
   const Duration delay = std::max(Duration(0), end_ - planned_end_);
+  if (delay == Duration(0)) return done_({end_});
   // With no rival to blame, a link has become slower.
   const bool has_rival = last.slowed_at != no_resource;
   const ResourceId at =

@@ -213,9 +213,9 @@ void Worker::add_update() {
 
 void Worker::add_task(const Task& task) {
   if (task.peers == Peers::tensor) {
-    unchained_.push_back({task.compute, task.operation, task.size});
+    shared_.unchained.push_back({task.compute, task.operation, task.size});
   } else if (task.compute.total > Duration(0)) {
-    unchained_.push_back({task.compute});
+    shared_.unchained.push_back({task.compute});
   }
   if (task.peers != Peers::experts) return;
   chain([this, &task](Callback done) {
@@ -269,11 +269,11 @@ void Worker::chain_callback(Callback action) {
 }
 
 void Worker::chain_kernels() {
-  if (unchained_.empty()) return;
-  stretch_.emplace_back([this, steps = unchained_](Callback done) mutable {
+  if (shared_.unchained.empty()) return;
+  stretch_.emplace_back([this, steps = shared_.unchained](Callback done) mutable {
     sequence_.run(std::move(steps), std::move(done));
   });
-  unchained_.clear();
+  shared_.unchained.clear();
 }
 
 /// A gap between two stretches of the chain is a wait for data-parallel collectives.

@@ -34,6 +34,8 @@ struct SharedState {
   ops::Messages messages;
   ops::Graph graph;
   std::int64_t passes_ended = 0;
+  /// The steps of the next operation of the worker that is extending its chain.
+  std::vector<ops::KernelStep> unchained;
 };
 
 /// One pipeline stage of one replica, whose `tp` GPUs keep in step. It produces their operations
@@ -104,7 +106,6 @@ class Worker {
   ops::KernelSequence sequence_;
 
   std::vector<Pass> passes_;
-  std::vector<ops::KernelStep> unchained_;  // Steps that will form the chain's next operation.
   // A stretch of the chain neither waits for a collective nor starts one, so that it is one
   // operation of the graph. These are the stretch being built, and what it depends on.
   std::vector<ops::Op> stretch_;

@@ -39,6 +39,9 @@ const std::vector<Trial>& trials() {
       {"gh200-quad", 4, tree},
       {"pcie-8gpu", 1, ring},
       {"pcie-8gpu", 2, tree},
+      {"dgx-h100", 1, direct, Operation::alltoall},
+      {"dgx-h100", 3, direct, Operation::alltoall},
+      {"pcie-8gpu", 2, direct, Operation::alltoall},
   };
   return all;
 }
@@ -155,13 +158,22 @@ Call ring_of(Operation operation, Bytes size) {
 
 }  // namespace
 
-TEST_CASE("on an idle machine a fold sends nothing, and each rank ends within 10% of stepwise") {
-  for (const Bytes size : {kibibytes(1), mebibytes(1), mebibytes(32), mebibytes(512)}) {
+TEST_CASE("on an idle machine a fold is within 1% of stepwise, however the ranks start") {
+  for (const Bytes size : {kibibytes(3), mebibytes(3), mebibytes(48), mebibytes(384)}) {
+    for (const Duration stagger : {Duration(0), microseconds(100)})
+      compare_details(size, {.stagger = stagger}, time_within(0.01));
+  }
+}
+
+TEST_CASE("with no messages to spare, an idle fold sends nothing and is within 10%") {
+  for (const Bytes size : {kibibytes(3), mebibytes(3), mebibytes(48), mebibytes(384)}) {
     for (const Duration stagger : {Duration(0), microseconds(100)}) {
-      compare_details(size, {.stagger = stagger}, [](const Outcome& folded, const Outcome& steps) {
-        CHECK(folded.transfers == 0);
-        check_every_rank(folded, steps, 0.1);
-      });
+      compare_details(size, {.stagger = stagger, .messages = 0},
+                      [](const Outcome& folded, const Outcome& stepwise) {
+                        CHECK(folded.transfers == 0);
+                        time_within(0.1)(folded, stepwise);
+                        check_every_resource(folded, stepwise);
+                      });
     }
   }
 }
@@ -208,7 +220,7 @@ TEST_CASE("folded and stepwise times agree within 2% against a collective on the
   }
 }
 
-TEST_CASE("even the fewest trains carry every byte, and agree within 3% against flows") {
+TEST_CASE("bulk flows carry every byte, and agree within 3% against flows") {
   for (const Rival& rival :
        {lasting_flows(true, 8), flows_after(microseconds(700), mebibytes(32))}) {
     compare_details(mebibytes(512), {.rival = rival, .messages = 0},
@@ -219,7 +231,7 @@ TEST_CASE("even the fewest trains carry every byte, and agree within 3% against 
   }
 }
 
-TEST_CASE("trains go round a ring of any size, in a number of messages that grows only with it") {
+TEST_CASE("a ring of any size gets its fair share as a bulk flow, and sends no message") {
   // One cable gives half its 1 GB/s to a rival, and its steps of 1 MB wait for nothing else.
   for (const int members : {18, 19, 23, 32, 45, 100, 257}) {
     for (const Operation operation : {Operation::allreduce, Operation::allgather}) {
@@ -231,8 +243,38 @@ TEST_CASE("trains go round a ring of any size, in a number of messages that grow
       INFO(members, " members, ", steps, " steps");
       CHECK(bed.time_us(job, ring_of(operation, Bytes(1'000'000) * members)) ==
             doctest::Approx(2000.0 * steps).epsilon(1e-3));
-      CHECK(bed.hardware().network().transfers_ended() <= 22 * members);
+      CHECK(bed.hardware().network().transfers_ended() == 1);
     }
+  }
+}
+
+TEST_CASE(
+    "a ring that pauses between chunks loses time to a rival that it never fills a link with") {
+  // Each of 30 steps sends 1 kB at half of 1 GB/s, and then waits 2 us for it to arrive.
+  for (const Detail detail : {Detail::stepwise, Detail::folded}) {
+    Testbed bed(ideal_star(16));
+    for (int node = 0; node < 16; ++node) {
+      const auto host = [&](int number) { return bed.find("node" + std::to_string(number % 16)); };
+      bed.hardware().network().send(bed.hardware().path(host(node), host(node + 1)), gibibytes(1),
+                                    {}, {}, [] {});
+    }
+    Job& job =
+        bed.job("nccl", 0, detail, [](JobOptions& options) { options.folding.messages = 0; });
+    CHECK(bed.time_us(job, ring_of(Operation::allreduce, Bytes(16'000))) ==
+          doctest::Approx(30 * 4.0).epsilon(1e-3));
+  }
+}
+
+TEST_CASE("an all-to-all takes as long as its fullest link, alone and beside a rival") {
+  // Each rank sends 1 MB to 22 others at 1 GB/s. A rival makes that 23 flows on the first cable.
+  for (const bool has_rival : {false, true}) {
+    Testbed bed(ideal_star(23));
+    if (has_rival) start_rival_on_first_cable(bed);
+    Job& job = bed.job("nccl", 0, Detail::folded,
+                       [](JobOptions& options) { options.folding.messages = 0; });
+    const Call call = call_of(Operation::alltoall, 23 * 250'000, Algorithm::direct);
+    CHECK(bed.time_us(job, call) == doctest::Approx(has_rival ? 23'000 : 22'000).epsilon(1e-6));
+    CHECK(bed.hardware().network().transfers_ended() == (has_rival ? 1 : 0));
   }
 }
 

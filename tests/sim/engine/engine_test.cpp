@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "sim/engine/alarm.hpp"
 
 namespace fabricast {
 namespace {
@@ -257,4 +258,16 @@ TEST_CASE("a continuum settles after the events and actors of its instant") {
 }
 
 }  // namespace
+TEST_CASE("an alarm rings once at its latest time, and a time that was called off ends no run") {
+  Engine engine;
+  std::vector<Duration> rings;
+  Alarm alarm(engine, [&] { rings.push_back(engine.now().since_start()); });
+  alarm.set(Time(microseconds(9)));
+  alarm.set(Time(microseconds(2)));
+  engine.after(microseconds(1), [&] { alarm.set(Time(microseconds(4))); });
+  engine.run();
+  CHECK(rings == std::vector{microseconds(4)});
+  CHECK(engine.now() == Time(microseconds(4)));
+}
+
 }  // namespace fabricast
