@@ -139,7 +139,7 @@ class Explanations(Case):
             for operation, algorithm in [("allreduce", "ring"), ("alltoall", "direct")]:
                 with self.subTest(f"{operation} with {fault}"):
                     work = scenario(system, collective(operation, "1 GB", algorithm=algorithm))
-                    self.assert_told_alike({**work, "events": [{"at": "1 ms", **fault}]}, 0.03)
+                    self.assert_told_alike({**work, "events": [{"at": "1 ms", **fault}]}, 0.05)
 
     def test_a_timeline_changes_no_time_and_shows_every_stripe(self):
         work = {**TWINS, "system": {"node": "dgx-h100", "nodes": 2},

@@ -20,8 +20,8 @@ class ChannelForm final : public ClosedForm {
                .peak_rate = times_.peak_rate,
                .payload_share = times_.payload_share,
                .streams = times_.streams,
-               .causes = times_.causes};
-    if (times_.is_exact) totals_.exact_within = Duration::nearest(1e19);
+               .causes = times_.causes,
+               .is_exact = times_.is_exact};
   }
 
   [[nodiscard]] std::unique_ptr<CompletionTimes> completion_times() const override {

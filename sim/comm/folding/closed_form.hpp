@@ -40,8 +40,9 @@ class ClosedForm {
     double payload_share = 1;
     double streams = 1;           ///< An edge competes as so many connections would.
     std::vector<Segment> causes;  ///< The critical path divides the time among these.
-    /// The times are exact while the ranks start within this span. It is empty if they never are.
-    std::optional<Duration> exact_within;
+    bool is_exact = true;         ///< Otherwise the times are an estimate.
+    /// Some times are exact only if all ranks start within this span.
+    std::optional<Duration> start_within;
   };
   /// The times from a message's start until it has left, and until it has arrived.
   struct MessageTimes {

@@ -118,7 +118,8 @@ class ExchangeForm final : public ClosedForm {
     explain(last.slowest, sending - alone, fullest_resources.at(last_part_));
     // It cannot tell which latency the last message has, nor how messages overtake a late rank's.
     const Duration margin = end(last_part_) * 0.005;
-    if (flight_of(last.slowest) - last.quickest <= margin) totals_.exact_within = margin;
+    totals_.is_exact = flight_of(last.slowest) - last.quickest <= margin;
+    totals_.start_within = margin;
   }
 
   void explain(const UnloadedTime& alone, Duration contention, ResourceId at) {

@@ -26,7 +26,7 @@ void FoldedRun::start(int rank) {
   if (replay_) replay_->admit(rank);
   if (starts_.empty()) reserve();
   // Without a stream a rank may be in two calls at once, and then they do not take turns.
-  if (reservation_ && (group_.running[rank] > 0 || (may_send_ && !is_exact())))
+  if (reservation_ && group_.running[rank] > 0)
     hardware_.network().reservations()->evict(*reservation_);
   ++group_.running[rank];
   starts_.push_back({rank, engine_.now()});
@@ -38,12 +38,6 @@ void FoldedRun::start(int rank) {
                                                last_finish_);
 }
 
-/// Whether the closed form gives the right times with a rank that starts now.
-bool FoldedRun::is_exact() const {
-  const std::optional<Duration>& span = form_->totals().exact_within;
-  return span && (starts_.empty() || engine_.now() - starts_.front().time <= *span);
-}
-
 void FoldedRun::reserve() {
   form_ = source_.closed_form();
   const ClosedForm::Totals& totals = form_->totals();
@@ -53,10 +47,15 @@ void FoldedRun::reserve() {
                                 .peak = totals.peak_rate,
                                 .payload_share = totals.payload_share,
                                 .evicted = [this] { lose_reservation(); }};
-  if ((!may_send_ || is_exact()) && reservations.has_room(request))
+  if ((!may_send_ || totals.is_exact) && reservations.has_room(request))
     reservation_ = reservations.reserve(std::move(request));
   if (!reservation_ && may_send_) return send_messages();
   if (ranks_.size() > 1) completion_times_ = form_->completion_times();
+  if (!may_send_ || !totals.start_within) return;
+  engine_.after(*totals.start_within, [this, holds = std::weak_ptr(announced_)] {
+    if (!holds.expired() && starts_.size() < ranks_.size())
+      hardware_.network().reservations()->evict(*reservation_);
+  });
 }
 
 void FoldedRun::decide(int rank) {

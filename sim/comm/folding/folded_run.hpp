@@ -41,7 +41,6 @@ class FoldedRun final : public ScheduleRun {
     bool has_finished = false;
   };
 
-  [[nodiscard]] bool is_exact() const;
   void reserve();
   void decide(int rank);
   void announce(std::size_t first);
