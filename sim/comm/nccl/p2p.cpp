@@ -68,9 +68,10 @@ void P2p::send(const P2pSend& send, Callback sent, Callback arrived) {
   hardware_.network().send(path, send.size, traffic, std::move(sent), std::move(arrived));
 }
 
-void P2p::send(const P2pSend& send, TransferListener& listener, TransferListener::Token token) {
+void P2p::send(const P2pSend& send, Bytes left, TransferListener& listener,
+               TransferListener::Token token) {
   const auto [path, traffic, by_proxy] = begin(send);
-  hardware_.network().prepare(prepared_, path, send.size, traffic);
+  hardware_.network().prepare(prepared_, path, left, traffic);
   hardware_.network().send(prepared_, listener, token);
 }
 

@@ -64,8 +64,10 @@ class P2p {
   /// Starts a send now. `sent`, which may be empty, runs when the last byte has left, and `arrived`
   /// when it is in the receiver's buffer.
   void send(const P2pSend& send, Callback sent, Callback arrived);
-  /// Does the same without allocating callbacks, for callers that make millions of sends.
-  void send(const P2pSend& send, TransferListener& listener, TransferListener::Token token);
+  /// Does the same without allocating callbacks, for callers that make millions of sends. Only
+  /// the bytes that are `left` of it travel.
+  void send(const P2pSend& send, Bytes left, TransferListener& listener,
+            TransferListener::Token token);
 
  private:
   Transfer begin(const P2pSend& send);

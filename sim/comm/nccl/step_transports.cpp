@@ -111,12 +111,15 @@ class P2pTransport final : public StepTransport, private NetworkSender {
       : NetworkSender(hardware), p2p_(std::move(p2p)), schedule_(schedule), protocol_(protocol) {}
 
   void send(Executor& executor, const StepMessage& message, Payload payload) override {
-    p2p_.send(send_of(message), *this, admit(executor, message, std::move(payload)));
+    P2pSend whole = send_of(message);
+    whole.size += std::exchange(gone_, {});
+    p2p_.send(whole, message.size, *this, admit(executor, message, std::move(payload)));
   }
 
   void skip(const StepMessage& message, Bytes gone) override {
     const P2p::Transfer transfer = p2p_.transfer(send_of(message));
     skipped_.weigh(transfer.path, message.size, transfer.traffic);
+    if (gone < message.size) gone_ = gone;
     network().count(skipped_.uses, gone.as_double(), gone.as_double());
   }
 
@@ -127,6 +130,7 @@ class P2pTransport final : public StepTransport, private NetworkSender {
   }
 
   WeightedPath skipped_;
+  Bytes gone_;  // What was skipped of the message whose rest is sent next.
   P2p p2p_;
   const Schedule& schedule_;
   Protocol protocol_;
