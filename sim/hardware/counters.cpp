@@ -173,6 +173,7 @@ std::vector<Usage> Meter::links(std::size_t limit) const {
   }
   std::ranges::sort_heap(ranked);
   std::vector<Usage> result;
+  result.reserve(ranked.size());
   for (const auto& [order, direction] : ranked) {
     result.push_back({machine.direction_name(direction), machine.link_model(direction).name,
                       Bytes::nearest(carried(direction).payload), utilization(direction)});

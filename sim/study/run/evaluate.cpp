@@ -167,6 +167,7 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
   const bool used_network = !meter.network_families().empty();
   std::vector<std::string> technologies;
   std::vector<Usage> classes = meter.classes();
+  technologies.reserve(classes.size());
   for (const Usage& used : classes) technologies.push_back(used.technology);
   const std::vector<std::string> mechanisms =
       mechanisms_of(scenario.document, simulation.system.machine, technologies);
