@@ -93,18 +93,22 @@ void ChannelCompletion::start_junctions(int rank) {
 /// A thread block of a tree sends each chunk when it has it, and when the chunk before has left on
 /// all its edges.
 void ChannelCompletion::pass(ThreadBlockId tb, std::vector<ThreadBlockId>& ready) {
-  const Moment first = std::max(start_of(tb), junctions_[tb].first_chunk);
-  Moment last = std::max(first, junctions_[tb].last_chunk);
+  const std::uint32_t own = junctions_[tb].arrivals;
+  const Arrivals inputs = own == Junction::no_arrivals ? Arrivals() : arrivals_.take(own);
+  const Moment first = std::max(start_of(tb), inputs.first_chunk);
+  Moment last = std::max(first, inputs.last_chunk);
   for (const ChannelGraph::Hop& hop : graph_.hops(tb))
     last = std::max(last, first + (form_.kinds[hop.kind].sending - form_.kinds[hop.kind].chunk));
   Moment finish = last;
   for (const ChannelGraph::Hop& hop : graph_.hops(tb)) {
     const ChannelTimes::EdgeTimes& edge = form_.kinds[hop.kind];
-    Junction& next = junctions_[hop.to];
+    Junction& junction = junctions_[hop.to];
+    if (junction.arrivals == Junction::no_arrivals) junction.arrivals = arrivals_.put({});
+    Arrivals& next = arrivals_[junction.arrivals];
     next.first_chunk = std::max(next.first_chunk, first + edge.chunk + edge.latency);
     next.last_chunk = std::max(next.last_chunk, last + edge.chunk + edge.latency);
     finish = std::max(finish, last + edge.chunk);
-    if (--next.awaited == 0) ready.push_back(hop.to);
+    if (--junction.awaited == 0) ready.push_back(hop.to);
   }
   decide(tb, finish);
 }

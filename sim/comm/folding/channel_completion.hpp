@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/containers/pool.hpp"
 #include "sim/comm/algorithms/channel_times.hpp"
 #include "sim/comm/folding/closed_form.hpp"
 
@@ -29,11 +30,17 @@ class ChannelCompletion final : public CompletionTimes {
     Moment finish;
     std::size_t undecided_thread_blocks = 0;
   };
-  /// A thread block of a tree.
-  struct Junction {
-    Moment first_chunk;  ///< The time at which it has the first chunk from all its inputs.
+  /// The times at which a thread block of a tree has these chunks from all its inputs so far.
+  struct Arrivals {
+    Moment first_chunk;
     Moment last_chunk;
+  };
+  /// A thread block of a tree. Only the few that have had an input and still wait keep arrivals.
+  struct Junction {
+    static constexpr std::uint32_t no_arrivals = -1;
+
     int awaited = 0;  ///< This counts its own start and its inputs.
+    std::uint32_t arrivals = no_arrivals;
   };
 
   void follow_ring(ThreadBlockId first);
@@ -47,6 +54,7 @@ class ChannelCompletion final : public CompletionTimes {
   const ChannelGraph& graph_;
   std::vector<RankState> ranks_;
   std::vector<Junction> junctions_;
+  Pool<Arrivals> arrivals_;
   int started_ = 0;
   int first_rank_ = 0;
   std::vector<Finish> decided_;
