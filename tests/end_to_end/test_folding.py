@@ -130,6 +130,17 @@ class Explanations(Case):
                     is_fixed = name != "dragonfly"
                     self.assert_told_alike(work, 0.01 if is_fixed else 0.03, is_fixed)
 
+    def test_pat_on_an_odd_number_of_nodes(self):
+        for name in ("ecmp", "adaptive", "rails"):
+            for operation in ("allgather", "reducescatter"):
+                with self.subTest(f"{operation} on {name}"):
+                    work = scenario({"node": "dgx-h100", "nodes": 21, "network": NETWORKS[name]},
+                                    collective(operation, "84 MB", algorithm="pat", ranks_per_node=1))
+                    # Under ECMP its messages slow each other, so it is sent if it may be.
+                    self.assert_told_alike(work, 0.1 if name == "ecmp" else 0.02)
+                    folded, = times(work, "--set", "simulation.detail=folded")
+                    self.assert_close(folded, times(work)[0], 0.01)
+
     def test_collectives_through_faults(self):
         faults = [{"link": "leaf0:spine0", "state": "down"}, {"link": "leaf1:spine2", "scale": 0.3},
                   {"device": "node2.gpu1", "scale": 0.1}, {"device": "node1.nic3", "scale": 0.5},

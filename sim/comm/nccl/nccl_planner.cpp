@@ -11,8 +11,10 @@
 #include "sim/comm/nccl/channel_loads.hpp"
 #include "sim/comm/nccl/cost_model.hpp"
 #include "sim/comm/nccl/exchange_load.hpp"
+#include "sim/comm/nccl/rounds_load.hpp"
 #include "sim/comm/nccl/step_transports.hpp"
 #include "sim/comm/nccl/tuner.hpp"
+#include "topologies/routing/router.hpp"
 
 namespace fabricast {
 namespace {
@@ -69,7 +71,27 @@ class NcclPlanner final : public Planner {
               .streams = width, .max_rate = rate * width, .overhead = connection.overhead(simple)};
         },
         channels);
+    if (plan.schedule->steps(0) == 0) return plan;
+    const Traffic own{.streams = tuning.channels, .max_rate = rate * tuning.channels};
+    plan.closed_form = [this, call, channels, own] {
+      return make_rounds_form(
+          hardware_.network().resources(), call.bytes() / std::ssize(scheduler_.devices()), own,
+          [=, this](Rivals rivals) { return pat_load(call.operation, channels, rivals); });
+    };
     return plan;
+  }
+
+  /// Only ECMP gives the channels routes of their own.
+  std::shared_ptr<const RoundsLoad> pat_load(Operation operation, int channels, Rivals rivals) {
+    if (hardware_.routes().routing() != Routing::ecmp) channels = 1;
+    const auto connect = [&] {
+      const SchedulePointer schedule =
+          pat_schedule({operation, std::ssize(scheduler_.devices())}, scheduler_.devices());
+      return rounds_load(hardware_, transport_, *schedule, channels, model_.simple, rivals);
+    };
+    if (rivals == Rivals::present) return connect();
+    auto& known = pat_loads_[{operation, channels, hardware_.routes().version()}];
+    return known ? known : known = connect();
   }
 
   /// Plans a call that runs on rings or trees.
@@ -198,6 +220,8 @@ class NcclPlanner final : public Planner {
   Tuner tuner_;
   std::optional<RankGrid> grid_;
   std::map<std::shared_ptr<const ChannelGraph>, ClosedForm::Loads> idle_loads_;
+  // These are listed by their operation, their channels and the version of the routes.
+  std::map<std::tuple<Operation, int, std::uint64_t>, std::shared_ptr<const RoundsLoad>> pat_loads_;
 };
 
 }  // namespace
