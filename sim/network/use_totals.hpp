@@ -28,6 +28,7 @@ class UseTotals {
   /// Returns the totals, and starts afresh.
   std::vector<Use> take() {
     places_.clear();
+    totals_.shrink_to_fit();
     return std::exchange(totals_, {});
   }
 

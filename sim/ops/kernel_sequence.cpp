@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sim/comm/folding/closed_form.hpp"
+#include "sim/network/flow/bulk_flows.hpp"
 
 namespace fabricast::ops {
 namespace {
@@ -52,6 +53,10 @@ void KernelSequence::follow_routes() {
     }
     raise_to(peak_uses_, totals.uses, totals.peak_rate / totals.payload_share);
   }
+  // A fault would have to find the reservation on the very stripe that it changes.
+  if (hardware_.faults().any()) return;
+  const std::span<const Use> binding = hardware_.network().bulk_flows()->binding(peak_uses_);
+  peak_uses_ = std::vector(binding.begin(), binding.end());
 }
 
 void KernelSequence::run(std::vector<KernelStep> steps, Callback done) {

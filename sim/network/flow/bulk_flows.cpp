@@ -29,10 +29,10 @@ BulkFlows::Ticket BulkFlows::start(Request request) {
   flow.wire_bytes = bytes > 0 ? std::max(2.0, std::ceil(bytes / traffic.payload_share)) : 0;
   const Bandwidth max_rate = traffic.max_rate * (bytes > 0 ? flow.wire_bytes / bytes : 1);
   if (network_.planned_load() != nullptr && max_rate < unlimited_bandwidth) show(flow, max_rate);
-  const std::span<const Use> binding = stripes_ ? stripes_->thin_out(uses) : uses;
+  const std::span<const Use> shared = binding(uses);
   flow.handle = solver_->start(
-      {binding, Bytes::nearest(flow.wire_bytes), share_of(traffic), max_rate, id | own_tag});
-  network_.reservations()->make_room(binding);
+      {shared, Bytes::nearest(flow.wire_bytes), share_of(traffic), max_rate, id | own_tag});
+  network_.reservations()->make_room(shared);
   return id;
 }
 

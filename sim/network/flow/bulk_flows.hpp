@@ -40,6 +40,10 @@ class BulkFlows {
 
   /// A flow that needs a failed resource waits, and is interrupted by the next fault.
   Ticket start(Request request);
+  /// Those of the uses that it takes to find a conflict. The result holds until the next call.
+  std::span<const Use> binding(std::span<const Use> uses) {
+    return stripes_ ? stripes_->thin_out(uses) : uses;
+  }
   /// What one message of a flow would get at each of its resources if it had no limit of its own.
   /// The result is empty if the flow does not run.
   [[nodiscard]] std::vector<Bandwidth> fair_rates(Ticket ticket) const;
