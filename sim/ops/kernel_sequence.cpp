@@ -44,6 +44,8 @@ void KernelSequence::follow_routes() {
   for (Collective& each : collectives_) {
     each.form = each.plan->closed_form();
     each.time = each.plan->before + each.form->time() + each.plan->after;
+    each.channels = each.plan->choice.channels;
+    each.in_kernel = (each.plan->before + each.plan->after) / each.time;
     each.memory_load = {};
     const ClosedForm::Totals& totals = each.form->totals();
     for (const Use& use : totals.uses) {
@@ -59,8 +61,8 @@ void KernelSequence::follow_routes() {
   peak_uses_ = std::vector(binding.begin(), binding.end());
 }
 
-void KernelSequence::run(std::vector<KernelStep> steps, Callback done) {
-  steps_ = std::move(steps);
+void KernelSequence::run(std::span<const KernelStep> steps, Callback done) {
+  steps_ = steps;
   next_ = 0;
   done_ = std::move(done);
   proceed();
@@ -76,6 +78,8 @@ void KernelSequence::proceed() {
 
 void KernelSequence::simulate_step() {
   const KernelStep& step = steps_[next_];
+  const KernelTime kernel = kernel_of(next_);
+  kernel_left_.reset();
   const Bytes size = step.size * std::exchange(collective_left_, 1);
   const bool communicates = step.collective && size > Bytes(0);
   longest_kernel_ = {};
@@ -83,10 +87,10 @@ void KernelSequence::simulate_step() {
     ++running_parts_;
     group_->join(*step.collective, size, [this] { end_part_of_step(); });
   }
-  if (communicates && step.kernel.total == Duration(0)) return;
+  if (communicates && kernel.total == Duration(0)) return;
   for (Gpu* gpu : gpus_) {
     ++running_parts_;
-    gpu->execute(step.kernel, [this, gpu, lost_before = gpu->time_lost()] {
+    gpu->execute(kernel, [this, gpu, lost_before = gpu->time_lost()] {
       const Duration lost = gpu->time_lost() - lost_before;
       longest_kernel_ = std::max(longest_kernel_, engine_.now() - since_ - lost);
       end_part_of_step();
@@ -159,13 +163,17 @@ void KernelSequence::update_shares() {
   };
   free_ = least(0, {});
   if (!links_ || std::exchange(free_when_beside_, free_) == free_) return;
-  for (Collective& each : collectives_)
-    each.beside = least(each.plan->choice.channels, each.memory_load);
+  for (Collective& each : collectives_) each.beside = least(each.channels, each.memory_load);
+}
+
+KernelTime KernelSequence::kernel_of(std::size_t index) const {
+  const KernelTime& whole = steps_[index].kernel;
+  return index == next_ && kernel_left_ ? KernelTime(*kernel_left_, whole.memory_bound) : whole;
 }
 
 KernelSequence::Remainder KernelSequence::remainder(std::size_t index,
                                                     const Collective* collective) const {
-  const KernelTime& kernel = steps_[index].kernel;
+  const KernelTime kernel = kernel_of(index);
   Remainder left{.kernel = slowdown_ == 1 ? kernel.total : kernel.total * slowdown_,
                  .speed = free_.speed_of(kernel)};
   if (collective == nullptr) return left;
@@ -212,7 +220,7 @@ void KernelSequence::catch_up() {
 void KernelSequence::advance() {
   Duration elapsed = engine_.now() - std::exchange(since_, engine_.now());
   update_shares();
-  for (; next_ < end_; ++next_, collective_left_ = 1) {
+  for (; next_ < end_; ++next_, collective_left_ = 1, kernel_left_.reset()) {
     Collective* collective = collective_of(steps_[next_]);
     const Remainder left = remainder(next_, collective);
     const Duration whole = left.time();
@@ -229,7 +237,7 @@ void KernelSequence::advance() {
       collective->exposed += spent - work;
     }
     if (spent == whole) continue;
-    steps_[next_].kernel.total = (left.kernel - work) / slowdown_;
+    kernel_left_ = (left.kernel - work) / slowdown_;
     return;
   }
   times_.compute += elapsed;
@@ -260,7 +268,7 @@ void KernelSequence::end_reservation() {
     const double payload = totals.bytes_per_edge * std::exchange(each.runs, 0);
     network.count(totals.uses, payload / totals.payload_share, payload);
     const Duration exposed = std::exchange(each.exposed, {});
-    const Duration in_kernel = exposed * ((each.plan->before + each.plan->after) / each.time);
+    const Duration in_kernel = exposed * each.in_kernel;
     critical_path_.add({categories::software, in_kernel});
     critical_path_ =
         critical_path_.stretched_to(critical_path_.end() + (exposed - in_kernel), totals.causes);

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "sim/engine/alarm.hpp"
@@ -14,6 +15,11 @@ struct KernelStep {
   KernelTime kernel;
   std::optional<Operation> collective;
   Bytes size;  ///< The collective's whole buffer.
+
+  bool operator<(const KernelStep& other) const {
+    return std::tie(kernel.total, kernel.memory_bound, collective, size) <
+           std::tie(other.kernel.total, other.kernel.memory_bound, other.collective, other.size);
+  }
 };
 
 /// Runs sequences of kernels and collectives on GPUs that keep in step, each as one operation.
@@ -38,8 +44,8 @@ class KernelSequence final : private Gpu::Holder {
 
   /// Plans a collective while the machine is healthy. Steps may have only such collectives.
   void prepare(Operation operation, Bytes size);
-  /// Runs one sequence at a time.
-  void run(std::vector<KernelStep> steps, Callback done);
+  /// Runs one sequence at a time. The steps must last until it is done.
+  void run(std::span<const KernelStep> steps, Callback done);
   [[nodiscard]] const Times& times() const { return times_; }
 
  private:
@@ -50,6 +56,8 @@ class KernelSequence final : private Gpu::Holder {
     std::shared_ptr<FoldedPlan> plan;
     std::shared_ptr<ClosedForm> form;
     Duration time;
+    int channels = 0;
+    double in_kernel = 0;   ///< The share of its time that comes before and after its steps.
     Bandwidth memory_load;  ///< The mean on the busiest GPU.
     FreeShares beside;      ///< What a kernel beside it gets, as of `update_shares`.
     double runs = 0;        ///< How often it has run under the present reservation.
@@ -75,6 +83,7 @@ class KernelSequence final : private Gpu::Holder {
   bool reserve();
   Collective* collective_of(const KernelStep& step);
   void update_shares();
+  [[nodiscard]] KernelTime kernel_of(std::size_t index) const;
   [[nodiscard]] Remainder remainder(std::size_t index, const Collective* collective) const;
   void await_end();
   void check_end();
@@ -95,8 +104,9 @@ class KernelSequence final : private Gpu::Holder {
   std::vector<Use> peak_uses_;  // A weight is the most bytes a second that any collective takes.
   Times times_;
 
-  std::vector<KernelStep> steps_;
+  std::span<const KernelStep> steps_;
   std::size_t next_ = 0;
+  std::optional<Duration> kernel_left_;  // Of the next step, once it has begun.
   double collective_left_ = 1;  // The share of the next step's collective that has yet to run.
   Callback done_;
   Time since_;  // The start of a simulated step, or the time up to which a fold is accounted for.

@@ -7,10 +7,11 @@ namespace fabricast {
 
 void BulkRun::start(Engine& engine, Network& network, ClosedForm& planned, FormFinder present_form,
                     double left, int slices, Done done) {
-  const auto run =
-      std::make_shared<BulkRun>(engine, network, std::move(present_form), std::move(done));
+  const auto run = std::allocate_shared<BulkRun>(SmallAllocator<BulkRun>(), engine, network,
+                                                 std::move(present_form), std::move(done));
   // Rounding must not leave a crumb for one more slice.
   run->slice_bytes_ = planned.totals().bytes_per_edge / slices * (1 + 1e-9);
+  run->parts_.reserve(planned.paces().size());
   for (const ClosedForm::Pace& pace : planned.paces()) {
     run->planned_end_ = std::max(run->planned_end_, engine.now() + pace.sending * left + pace.tail);
     run->parts_.push_back({planned.totals().bytes_per_edge * left});

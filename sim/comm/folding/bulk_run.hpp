@@ -57,7 +57,7 @@ class BulkRun : public std::enable_shared_from_this<BulkRun> {
   std::shared_ptr<ClosedForm> form_;  // That of the present routes.
   ClosedForm::Loads loads_;
   double slice_bytes_ = 0;
-  std::vector<Part> parts_;
+  std::vector<Part, SmallAllocator<Part>> parts_;
   std::size_t unfinished_ = 0;
   Time planned_end_;
   Time end_;

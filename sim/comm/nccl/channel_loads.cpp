@@ -12,6 +12,7 @@ ClosedForm::Loads channel_loads(const ChannelWork& work, Transport& transport, N
   const std::unique_ptr<Schedule> schedule = work.schedule();
   const ChannelSet::EdgeEnds ends = work.channels->edge_ends(work.used);
   const std::vector<ThreadBlockId> starts = channel_starts(*work.profile->graph);
+  const Machine& machine = transport.hardware().machine();
   const bool is_ring = work.channels->ring_size() > 0;
   Connector connector(transport, work.channels_per_edge, load);
   connector.plan(*schedule, ends);
@@ -21,10 +22,14 @@ ClosedForm::Loads channel_loads(const ChannelWork& work, Transport& transport, N
     ClosedForm::Load& own = (*loads)[channel];
     UseTotals totals;
     for (; edge != ends.end() && edge->first < starts[channel + 1]; ++edge) {
-      const Path path = connector.next(schedule->edge(edge->first, edge->second)).path;
-      for (const Leg& leg : path.legs) {
-        const Use use = leg.steady_use();
+      const Edge on_machine = schedule->edge(edge->first, edge->second);
+      const Connector::Connected& alike = connector.next_or_alike(on_machine);
+      const NodeShift shift =
+          alike.node == no_node ? NodeShift()
+                                : NodeShift(machine, alike.node, machine.node_of(on_machine.from));
+      for (Use use : alike.uses) {
         if (use.weight <= 0) continue;
+        use.resource = shift(use.resource);
         const std::uint32_t place = totals.add(use);
         if (is_ring) own.places.push_back(place);
       }

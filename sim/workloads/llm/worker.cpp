@@ -1,5 +1,6 @@
 #include "sim/workloads/llm/worker.hpp"
 
+#include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -130,6 +131,8 @@ void Worker::start() {
 void Worker::add_pass(std::size_t number) {
   if (number == passes_.size()) return add_update();
   const Pass& pass = passes_[number];
+  constexpr std::size_t usual_operations = 8;
+  stretch_.reserve(usual_operations);
   add_receive(pass);
   add_slice(pass.backward ? "backward" : "forward", [&] { add_blocks(pass); });
   add_send(pass);
@@ -154,7 +157,8 @@ void Worker::add_receive(const Pass& pass) {
 }
 
 void Worker::add_blocks(const Pass& pass) {
-  std::vector<Block> blocks = chunks_[pass.chunk];
+  boost::container::small_vector<Block, 32> blocks(chunks_[pass.chunk].begin(),
+                                                   chunks_[pass.chunk].end());
   if (pass.backward) std::ranges::reverse(blocks);
   const bool is_fsdp = config_.sharding == Sharding::full;
   const bool is_first = !pass.backward && pass.microbatch == 0 && !weight_gathers_.empty();
@@ -270,9 +274,8 @@ void Worker::chain_callback(Callback action) {
 
 void Worker::chain_kernels() {
   if (shared_.unchained.empty()) return;
-  stretch_.emplace_back([this, steps = shared_.unchained](Callback done) mutable {
-    sequence_.run(std::move(steps), std::move(done));
-  });
+  const std::vector<ops::KernelStep>& steps = *shared_.sequences.insert(shared_.unchained).first;
+  stretch_.emplace_back([this, &steps](Callback done) { sequence_.run(steps, std::move(done)); });
   shared_.unchained.clear();
 }
 

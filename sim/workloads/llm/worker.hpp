@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,6 +37,8 @@ struct SharedState {
   std::int64_t passes_ended = 0;
   /// The steps of the next operation of the worker that is extending its chain.
   std::vector<ops::KernelStep> unchained;
+  /// Workers run the same few sequences again and again, so each is kept once.
+  std::set<std::vector<ops::KernelStep>> sequences;
 };
 
 /// One pipeline stage of one replica, whose `tp` GPUs keep in step. It produces their operations
@@ -63,7 +66,8 @@ class Worker {
     Operation operation;
     Bytes size;
   };
-  using Dependencies = std::vector<ops::Dependency>;
+  using Dependencies = std::vector<ops::Dependency, SmallAllocator<ops::Dependency>>;
+  using Stretch = std::vector<ops::Op, SmallAllocator<ops::Op>>;
 
   [[nodiscard]] std::vector<Exchange> exchanges(Block block, Bucket bucket) const;
   [[nodiscard]] Task regathering() const;
@@ -108,12 +112,12 @@ class Worker {
   std::vector<Pass> passes_;
   // A stretch of the chain neither waits for a collective nor starts one, so that it is one
   // operation of the graph. These are the stretch being built, and what it depends on.
-  std::vector<ops::Op> stretch_;
+  Stretch stretch_;
   Dependencies next_waits_for_;
   std::map<ops::ProcessGroup*, ops::OpId> last_exchanges_;
   std::vector<std::vector<Dependencies>> weight_gathers_;  // By chunk and block.
 
-  std::vector<ops::Op> running_;  // The stretch that runs.
+  Stretch running_;  // The stretch that runs.
   std::size_t next_running_ = 0;
   Callback stretch_done_;
 

@@ -60,7 +60,8 @@ TEST_CASE("a folded sequence of kernels yields to a collective and to another jo
   ops::KernelSequence sequence(bed.hardware(), ranks, nullptr);
   double end_us = 0;
   double other_end_us = 0;
-  sequence.run(std::vector(3, ops::KernelStep{microseconds(100)}), [&] { end_us = bed.now_us(); });
+  const std::vector steps(3, ops::KernelStep{microseconds(100)});
+  sequence.run(steps, [&] { end_us = bed.now_us(); });
   // Half the 132 multiprocessors are held for 40 us, so the second kernel ends at 220 us.
   bed.engine().after(microseconds(10), [&] { gpu.hold_multiprocessors(66); });
   bed.engine().after(microseconds(50), [&] { gpu.release_multiprocessors(66); });
@@ -81,12 +82,13 @@ TEST_CASE("a kernel loses the memory's time that a copy takes, as far as it is b
       const Bytes size(67'000'000);
       bed.hardware().copy({bed.find("cpu0"), size}, {ranks[0].gpu, size}, 1, [] {});
       const KernelTime kernel(microseconds(2000), memory_bound);
+      const ops::KernelStep step{kernel};
       ops::KernelSequence sequence(bed.hardware(), ranks, nullptr);
       double end_us = 0;
       const Callback done = [&] { end_us = bed.now_us(); };
       // The copy is under way before the GPU has run any kernel.
       bed.engine().after(microseconds(12), [&] {
-        if (folded) return sequence.run({{kernel}}, done);
+        if (folded) return sequence.run({&step, 1}, done);
         bed.hardware().gpu(ranks[0].gpu).execute(kernel, done);
       });
       bed.engine().run();
