@@ -8,6 +8,7 @@
 #include "base/quantity_text.hpp"
 #include "sim/cli/render/terminal.hpp"
 #include "sim/study/results/columns.hpp"
+#include "sim/study/results/flow_completion.hpp"
 #include "sim/workloads/framework/workload.hpp"
 
 namespace fabricast::cli {
@@ -63,18 +64,36 @@ std::string stages_text(const std::optional<LatencyProfile>& profile) {
   return '\n' + table_text(table, true);
 }
 
+/// It is empty for a few flows, whose rows say as much.
+std::string flow_slowdowns_text(const Table& flows) {
+  constexpr std::size_t min_flows = 10;
+  std::optional<FlowCompletion> completion = flow_completion(flows);
+  if (!completion || flows.rows() < min_flows) return "";
+  if (completion->by_size.size() > 1) completion->by_size.push_back(completion->all);
+  Table table({{"size", "flow size"},
+               {"flows", "flows"},
+               {"slowdown_p50", "median slowdown"},
+               {"slowdown_p99", "99th percentile"}});
+  for (const SlowdownSpread& spread : completion->by_size)
+    table.add_row({std::string(spread.label), spread.flows, spread.median, spread.p99});
+  return '\n' + table_text(table, true);
+}
+
+std::string workload_text(const Table& table, const std::optional<LatencyProfile>& latency,
+                          bool all_rows) {
+  return table_text(table, all_rows) + stages_text(latency) + flow_slowdowns_text(table);
+}
+
 /// The kinds have different columns, so each workload gets its own table.
 std::string tables_text(const Result& result, bool all_rows) {
-  if (result.workloads.empty())
-    return table_text(result.table, all_rows) + stages_text(result.latency);
+  if (result.workloads.empty()) return workload_text(result.table, result.latency, all_rows);
   std::string text;
   for (const WorkloadRun& run : result.workloads) {
-    text +=
-        fmt::format("{}{} ({}{})\n{}  {}\n", text.empty() ? "" : "\n", printable(run.name()),
-                    printable(run.findings.who),
-                    run.start > Duration(0) ? ", from " + spec::to_text(run.start) : "",
-                    table_text(run.findings.table, all_rows) + stages_text(run.findings.latency),
-                    printable(run.findings.bottleneck));
+    text += fmt::format("{}{} ({}{})\n{}  {}\n", text.empty() ? "" : "\n", printable(run.name()),
+                        printable(run.findings.who),
+                        run.start > Duration(0) ? ", from " + spec::to_text(run.start) : "",
+                        workload_text(run.findings.table, run.findings.latency, all_rows),
+                        printable(run.findings.bottleneck));
   }
   return text;
 }

@@ -9,6 +9,7 @@
 
 #include "sim/study/measured/uncertainty.hpp"
 #include "sim/study/results/columns.hpp"
+#include "sim/study/results/flow_completion.hpp"
 #include "sim/workloads/framework/workload.hpp"
 
 namespace fabricast {
@@ -98,12 +99,16 @@ void write_rows(const Table& table, const TextSink& sink) {
   sink(text);
 }
 
-void write_json(const Result& result, const TextSink& sink) {
+namespace {
+
+void write_result(const Result& result, const Table& rows, const TextSink& sink) {
   Json head{{"version", format_version},    {"fabricast", product_version()},
             {"name", result.name},          {"scenario", result.scenario.json()},
             {"sha256", result.file_hashes}, {"setting", result.setting},
             {"time_us", in_us(result.time)}};
   if (!result.workloads.empty()) head["workloads"] = runs_json(result.workloads);
+  if (const auto completion = flow_completion(result.table))
+    head["fct"] = flow_completion_json(*completion);
   head.update(explanation_json(result.explanation));
   if (result.accuracy) head["measured"] = accuracy_json(*result.accuracy);
   const auto explained = result.table.explained_row();
@@ -117,7 +122,7 @@ void write_json(const Result& result, const TextSink& sink) {
                   {"notes", result.notes}};
   sink(fmt::format("{{\n{},\n  \"columns\": {},\n  \"rows\": [", members_text(head),
                    json_text(columns_json(result.table.columns()))));
-  write_rows(result.table, sink);
+  write_rows(rows, sink);
   sink("\n  ],\n");
   if (const Json latencies = latencies_json(result); !latencies.empty())
     sink(fmt::format("  \"latencies\": {},\n", json_text(latencies)));
@@ -125,12 +130,15 @@ void write_json(const Result& result, const TextSink& sink) {
   sink(fmt::format("{}\n}}\n", members_text(tail)));
 }
 
-Json json_without_rows(Result& result) {
-  const std::span<const Column> columns = result.table.columns();
-  Table table = std::exchange(result.table, Table({columns.begin(), columns.end()}));
+}  // namespace
+
+void write_json(const Result& result, const TextSink& sink) {
+  write_result(result, result.table, sink);
+}
+
+Json json_without_rows(const Result& result) {
   std::string text;
-  write_json(result, [&](std::string_view piece) { text += piece; });
-  result.table = std::move(table);
+  write_result(result, {}, [&](std::string_view piece) { text += piece; });
   return Json::parse(text);
 }
 

@@ -52,9 +52,8 @@ void write_json(const Result& result, const TextSink& sink);
 /// Writes the items of a list of rows, one a line.
 void write_rows(const Table& table, const TextSink& sink);
 
-/// All but the rows, since millions of them would take gigabytes as JSON. It leaves `result` as it
-/// was.
-spec::Json json_without_rows(Result& result);
+/// All but the rows, since millions of them would take gigabytes as JSON.
+spec::Json json_without_rows(const Result& result);
 
 /// As JSON text on one line, or indented; bytes that are not UTF-8 are replaced.
 std::string json_text(const spec::Json& json, int indent = -1);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/quantity_text.hpp"
+#include "sim/study/results/flow_completion.hpp"
 
 namespace fabricast {
 namespace {
@@ -100,6 +101,8 @@ spec::Json runs_json(std::span<const WorkloadRun> runs) {
                     {"setting", run.findings.who},
                     {"bottleneck", run.findings.bottleneck},
                     {"nodes", run.nodes}});
+    if (const auto completion = flow_completion(run.findings.table))
+      list.back()["fct"] = flow_completion_json(*completion);
   }
   return list;
 }

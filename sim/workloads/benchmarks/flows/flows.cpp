@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "sim/hardware/counters.hpp"
-#include "sim/workloads/benchmarks/flow_list.hpp"
+#include "sim/workloads/benchmarks/flows/flow_list.hpp"
 #include "sim/workloads/framework/kinds.hpp"
 #include "sim/workloads/framework/placement.hpp"
 
@@ -63,7 +64,8 @@ class FlowsWorkload final : public Workload {
                   {"to", "to"},
                   {"bytes", "size"},
                   {"start_us", "start"},
-                  {"end_us", "end"}});
+                  {"end_us", "end"},
+                  {"fct_slowdown", "FCT slowdown"}});
   }
 
   Findings findings() override {
@@ -73,7 +75,7 @@ class FlowsWorkload final : public Workload {
       const FlowOrder& order = orders_[flow];
       table.add_row({cell_of(order.from), cell_of(order.to), order.size.count(),
                      in_us(states_[flow].start.since_start()),
-                     in_us(states_[flow].end.since_start())});
+                     in_us(states_[flow].end.since_start()), states_[flow].slowdown()});
     }
     return {std::move(table), counted(std::ssize(orders_), "flow"), bottleneck_};
   }
@@ -82,9 +84,18 @@ class FlowsWorkload final : public Workload {
   struct State {
     Time start;
     Time end;
+    // These two are sums over the rounds.
+    Duration taken;
+    Duration unloaded;
     // The flows that start when this one ends form a list.
     std::int32_t first_follower = FlowOrder::no_flow;
     std::int32_t next_follower = FlowOrder::no_flow;
+
+    [[nodiscard]] Cell slowdown() const {
+      // Times are rounded to picoseconds, which is no slowdown.
+      if (std::abs((taken - unloaded).count()) <= 1) return 1.0;
+      return unloaded > Duration(0) ? Cell(taken / unloaded) : Cell();
+    }
   };
 
   [[nodiscard]] Cell cell_of(const FlowEnd& end) const {
@@ -122,11 +133,17 @@ class FlowsWorkload final : public Workload {
     if (round_ == 0) states_[flow].start = engine.now();
     Path path = path_of(flow);
     path.drop_device_latency();
-    hardware_->network().send(path, orders_[flow].size, {}, {}, [this, flow] { end(flow); });
+    Network& network = hardware_->network();
+    network.prepare(message_, path, orders_[flow].size, {});
+    states_[flow].taken -= engine.now().since_start();
+    states_[flow].unloaded +=
+        message_.alone.serialising + message_.alone.held_back + path.latency();
+    network.send(message_, {}, [this, flow] { end(flow); });
   }
 
   void end(std::int32_t flow) {
     states_[flow].end = hardware_->engine().now();
+    states_[flow].taken += states_[flow].end.since_start();
     for (std::int32_t next = states_[flow].first_follower; next != FlowOrder::no_flow;
          next = states_[next].next_follower)
       launch(next);
@@ -142,6 +159,7 @@ class FlowsWorkload final : public Workload {
   std::vector<FlowOrder> orders_;
   std::vector<std::int32_t> sorted_;
   std::vector<State> states_;
+  PreparedMessage message_;  // Each flow reuses its storage.
   int round_ = 0;
   Time origin_;                 // The start of this round.
   std::size_t unfinished_ = 0;  // The flows of this round that have yet to end.

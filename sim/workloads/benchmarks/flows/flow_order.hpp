@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "sim/comm/host/rank_binding.hpp"
@@ -28,27 +29,23 @@ struct FlowOrder {
   std::int32_t after = no_flow;
 };
 
+/// Turns ranks and names into the ends of flows. The caller adds the place to an InputError of
+/// `rank` or `named`.
+struct FlowEnds {
+  const Machine& machine;
+  std::span<const RankBinding> bindings;
+
+  [[nodiscard]] FlowEnd rank(std::int64_t number) const;
+  [[nodiscard]] FlowEnd named(std::string_view text) const;
+  [[nodiscard]] FlowEnd read(const spec::Value& value) const;
+};
+
+/// Reads a whole number, also as a spreadsheet writes it: "3.0", "1.2E+01".
+std::optional<std::int64_t> whole_number_in(std::string_view text);
+
 /// Sorts the flows' numbers so that each comes after the flow that it waits for, and otherwise in
 /// the order of the list. Fails at `place` if they wait for each other in a cycle.
 std::vector<std::int32_t> in_order_of_waits(std::span<const FlowOrder> flows,
                                             const spec::Value& place);
-
-enum class Pattern { uniform, permutation, shift, incast };
-
-/// The keys that give flows: a list, a file or a pattern.
-struct FlowList {
-  spec::Value flows;
-  std::optional<std::string> file;
-  std::optional<Pattern> pattern;
-  Bytes size = mebibytes(1);
-  int count = 1;
-  int shift = 1;
-  int target = 0;
-
-  void describe(spec::Fields& fields);
-  [[nodiscard]] std::vector<FlowOrder> read(const WorkloadContext& context,
-                                            std::span<const RankBinding> bindings,
-                                            const spec::Value& workload) const;
-};
 
 }  // namespace fabricast
