@@ -6,6 +6,7 @@
 
 #include "sim/network/flow/adaptive_routing.hpp"
 #include "sim/network/flow/bulk_flows.hpp"
+#include "sim/network/flow/incast_watch.hpp"
 
 namespace fabricast {
 namespace {
@@ -24,6 +25,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
     follow_routes();
     solver().on_drain([this](Ticket ticket, ResourceId slowed_at) {
       if (BulkFlows::owns(ticket)) return bulk_.drained(ticket, slowed_at);
+      incasts_.end(ticket, engine_.now());
       transfers_.held_at(ticket, resource_class_of(resources_.machine(), slowed_at));
       if (keeps_flows()) adaptive_.retire(ticket);
       transfers_.drained(ticket);
@@ -78,6 +80,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
   [[nodiscard]] Bandwidth load(ResourceId resource) const override {
     return loads_[resource] + reservations_.load(resource);
   }
+  [[nodiscard]] const IncastWatch& incasts() const { return incasts_; }
 
  private:
   using Ticket = Transfers::Ticket;
@@ -106,6 +109,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
       if (ticket >= traced_.size()) traced_.resize(ticket + 1);
       traced_[ticket] = {message.sender, message.receiver, message.size, engine_.now()};
     }
+    incasts_.start(ticket, message, engine_.now());
     if (!keeps_flows()) return flows_.start(ticket, message);
     flows_.keep(ticket, message);
     adaptive_.admit(ticket);
@@ -175,6 +179,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
   ActiveFlows flows_{engine_, *this, resources_, transfers_, solver(), maxmin_.get()};
   BulkFlows bulk_{engine_, *this, flows_, maxmin_.get(), trace_ != nullptr};
   AdaptiveRouting adaptive_{engine_, flows_, transfers_};
+  IncastWatch incasts_{resources_.machine()};
   std::vector<Bandwidth> loads_;  // It is empty unless loads are watched or traced.
   std::vector<std::function<void(Bandwidth)>> memory_watchers_;  // Each is under its device.
   std::vector<Traced> traced_;  // Each is under its message's ticket.
@@ -185,6 +190,11 @@ class FlowNetwork final : public Network, private Reservations::Links {
 std::unique_ptr<Network> make_flow_network(Engine& engine, const Machine& machine, Routes& routes,
                                            Fidelity fidelity, double tolerance, Trace* trace) {
   return std::make_unique<FlowNetwork>(engine, machine, routes, fidelity, tolerance, trace);
+}
+
+std::optional<std::string> incast_note(const Network& network) {
+  const auto* flows = dynamic_cast<const FlowNetwork*>(&network);
+  return flows != nullptr ? flows->incasts().note() : std::nullopt;
 }
 
 }  // namespace fabricast

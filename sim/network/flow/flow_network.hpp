@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "sim/network/network.hpp"
 #include "sim/network/tracer.hpp"
@@ -12,5 +14,8 @@ namespace fabricast {
 /// `fidelity` chooses the solver, `tolerance` is that of `FlowSolving`, and `trace` may be null.
 std::unique_ptr<Network> make_flow_network(Engine& engine, const Machine& machine, Routes& routes,
                                            Fidelity fidelity, double tolerance, Trace* trace);
+
+/// Says that packets would differ, if this is a network of flows and has met a heavy incast.
+std::optional<std::string> incast_note(const Network& network);
 
 }  // namespace fabricast

@@ -7,6 +7,7 @@
 
 #include "base/config/located_error.hpp"
 #include "sim/comm/nccl/tuner_trial.hpp"
+#include "sim/network/flow/flow_network.hpp"
 #include "sim/study/explain/link_map.hpp"
 #include "sim/study/measured/uncertainty.hpp"
 #include "sim/study/run/events.hpp"
@@ -162,6 +163,8 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
         "sending each message; to send them, raise simulation.fold_messages until this note goes.",
         counted(bulk, "folded collective")));
   }
+  if (const auto incast = incast_note(simulation.hardware.network()))
+    simulation.context.note(*incast);
   Findings findings = job_set.findings();
   if (scenario.workloads) findings.bottleneck = meter.bottleneck().story;
   const bool used_network = !meter.network_families().empty();
