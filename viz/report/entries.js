@@ -8,6 +8,7 @@
  * @property {string} name Both.
  * @property {string} colour
  * @property {Result} [result] Of the first seed.
+ * @property {Result} [packetResult] The same, where it ran again with packets.
  */
 /** @typedef {Ranked & EntryLook} Entry */
 /**
@@ -59,6 +60,7 @@ function studyOf(sweep) {
   const keyOf = (/** @type {Ranked | SweepPoint} */ { design, parameters }) =>
     JSON.stringify([design ?? "", paths.map((path) => parameters?.[path])]);
   const runs = new Map(groupedBy(sweep.points.filter(({ result }) => result), keyOf));
+  const reruns = new Map(groupedBy(sweep.packet_points ?? [], keyOf));
   const entries = ranking.map((ranked, index) => {
     const values = parametersText(ranked, paths);
     const byDesign = designs.length > 1 || values === "";
@@ -66,12 +68,24 @@ function studyOf(sweep) {
     const name = detail ? `${label}, ${detail}` : label;
     return { ...ranked, rank: index + 1, label, detail, name,
       colour: seriesColour(byDesign ? designs.indexOf(ranked.design ?? "") : index),
-      result: runs.get(keyOf(ranked))?.[0].result };
+      result: runs.get(keyOf(ranked))?.[0].result,
+      packetResult: reruns.get(keyOf(ranked))?.[0].result };
   });
   const metric = sweep.rank_by?.metric ?? "time_us";
   const measure = (sweep.rank_by?.text ?? metric).replace(metric, fieldLabel(metric))
     .replace("where bytes is", "at size");
   return { sweep, entries, designs, paths, metric, measure };
+}
+
+/**
+ * The entries that ran again with packets, with what packets found, and the best of them first.
+ * @param {Study} study
+ * @returns {Entry[]}
+ */
+function packetEntries({ entries }) {
+  return entries.flatMap((entry) => (entry.with_packets
+    ? [{ ...entry, ...entry.with_packets, name: `${entry.name}, with packets`,
+      result: entry.packetResult }] : [])).sort((a, b) => a.rank - b.rank);
 }
 
 /**

@@ -19,6 +19,10 @@ const FIELD_LABELS = new Map([
   ["tflops", "throughput"],
   ["mean_us", "each round"],
   ["verified", "payload"],
+  ["fct_slowdown", "FCT slowdown"],
+  ["slowdown_mean", "mean slowdown"],
+  ["slowdown_p50", "median slowdown"],
+  ["slowdown_p99", "99th-percentile slowdown"],
   ["pareto", "Pareto front"],
   ["events_per_s", "events decided"],
   ["latency_mean_us", "mean latency"],
@@ -112,6 +116,8 @@ function valueText(field, value) {
  */
 function fieldLabel(field) {
   if (field.startsWith("measured_")) return `measured ${fieldLabel(field.slice(9))}`;
+  const [, size, figure] = /(?:^|\.)fct\.(?:by_size\.(\w+)\.)?(\w+)$/.exec(field) ?? [];
+  if (figure) return fieldLabel(figure) + (size ? ` of flows (${FLOW_SIZES.get(size)})` : "");
   return FIELD_LABELS.get(field) ??
     field.replace(/^system\.|_(us|ns|GBps|percent|usd|W)$/g, "").replace(/_/g, " ");
 }

@@ -90,9 +90,9 @@ function noteSection({ notes = [], unmeasured = [], rows, measured, scenario, sy
  * @param {?Timeline} timeline
  */
 function resultSections(result, timeline) {
-  return [expectationSection(result), latencySection(result), performanceSection(result),
-    reasonsSection(result), topologySection(result), timelineSection(timeline), rowSection(result),
-    noteSection(result)];
+  return [expectationSection(result), latencySection(result), flowSection(result),
+    performanceSection(result), reasonsSection(result), topologySection(result),
+    timelineSection(timeline), rowSection(result), noteSection(result)];
 }
 
 /**

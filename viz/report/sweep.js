@@ -6,7 +6,9 @@ const MOST_ENTRIES_DRAWN = 12;
 const dropsEvents = ({ dropped = 0 }) => dropped > 0;
 
 /** @param {Study} study */
-function sweepAnswer({ sweep: { answer = "", rank_by }, entries: [best], measure, paths }) {
+function sweepAnswer(study) {
+  const { sweep: { answer = "", rank_by }, entries, measure, paths } = study;
+  const best = packetEntries(study)[0] ?? entries[0];
   // The sentence gets the page's own words for the metric and the parameters.
   const sentence = paths.reduce(
     (text, path) => text.split(`${path}=`).join(`${pathLabel(path, paths)} `),
@@ -29,6 +31,19 @@ function rankingFigure({ sweep, entries, metric, measure }) {
     parts: [{ value: entry.value, colour: dropsEvents(entry) ? IDLE : entry.colour }],
     spread: spreadOf(entry),
   }))), caption);
+}
+
+/** @param {Study} study */
+function confirmationFigure(study) {
+  const { entries, metric, measure } = study;
+  const bars = entries.slice(0, MOST_ENTRIES_DRAWN).flatMap((entry) => (entry.with_packets ? [
+    { label: entry.name, detail: "with flows", value: entry.value, colour: IDLE },
+    { label: entry.name, detail: "with packets", value: entry.with_packets.value,
+      colour: entry.colour },
+  ] : []));
+  return bars.length > 0 && figure(`${capital(measure)}, with flows and with packets`,
+    barList(bars.map(({ label, detail, value, colour }) =>
+      ({ label, detail, text: valueText(metric, value), parts: [{ value, colour }] }))));
 }
 
 /** @param {Study} study */
@@ -129,6 +144,8 @@ function rankingTable({ entries, designs, paths, metric }) {
     column(capital(fieldLabel(metric)), metric, ({ value }) => value),
     column("Against the best", "slowdown", ({ value }) =>
       entries[0].value > 0 ? value / entries[0].value : null),
+    column("With packets", metric, ({ with_packets }) => with_packets?.value),
+    column("Rank with packets", "", ({ with_packets }) => with_packets?.rank),
     fieldColumn("uncertainty"),
     ...(seeded ? [column("Least", metric, ({ min }) => min),
       column("Most", metric, ({ max }) => max), fieldColumn("seeds")] : []),
@@ -150,7 +167,7 @@ function rankingSection(study) {
   // Two short lists are as tall as the chart beside them.
   const figures = cost && drawn.length <= 5
     ? [html("div", { class: "stack" }, ranking, reasons), cost] : [ranking, cost, reasons];
-  return section("Ranking", figures, rankingTable(study));
+  return section("Ranking", confirmationFigure(study), figures, rankingTable(study));
 }
 
 /** @param {SweepPoint[]} points */
@@ -168,8 +185,8 @@ function troubleTable(points) {
 }
 
 /** @param {Study} study */
-function entryInDetail({ entries }) {
-  const detailed = entries.filter(({ result }) => result);
+function entryInDetail(study) {
+  const detailed = [...packetEntries(study), ...study.entries].filter(({ result }) => result);
   if (detailed.length === 0) return null;
   const choice = html("select", { id: "entry" },
     detailed.map(({ rank, name }) => html("option", {}, `${rank}. ${name}`)));
@@ -198,8 +215,11 @@ function entryInDetail({ entries }) {
 function sweepPage(sweep) {
   const study = studyOf(sweep);
   const { designs, paths } = study;
-  const troubled = sweep.points.filter(({ status }) => status !== "ok");
-  const total = counted(sweep.points.length, "run");
+  const runs = [...sweep.points, ...(sweep.packet_points ?? []).map((point) =>
+    ({ ...point, parameters: { ...point.parameters, fidelity: "packet" } }))];
+  const troubled = runs.filter(({ status }) => status !== "ok");
+  const total = counted(runs.length, "run");
+  const confirmed = packetEntries(study);
   const trouble = troubled.length > 0 ? [`${troubled.length} of ${total} did not pass.`] : [];
   return [
     pageHead(sweep.name, undefined,
@@ -210,6 +230,7 @@ function sweepPage(sweep) {
     rankingSection(study),
     section("Runs that did not pass", troubleTable(troubled)),
     latencyComparison(contenders(study).slice(0, 6)),
+    flowComparison((confirmed.length > 0 ? confirmed : contenders(study)).slice(0, 6)),
     section("Points that cannot work", troubleTable((sweep.skipped ?? []).map(
       ({ reason, ...point }) => ({ ...point, status: "skipped", error: reason })))),
     section("Curves", paths.map((path) => parameterFigure(study, path)), contenderCurves(study)),

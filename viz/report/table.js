@@ -88,7 +88,7 @@ function sortableTable(allColumns, rows) {
   });
   draw();
   const table = html("table", {}, html("thead", {}, html("tr", {}, heads)), body);
-  return wide(html("div", { class: "scroll", tabindex: 0 }, table), foot);
+  return wide(html("div", { class: "scroll", tabindex: 0 }, table), shown < rows.length && foot);
 }
 
 /** @param {Row[]} rows */

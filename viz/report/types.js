@@ -27,7 +27,9 @@
  * @property {MapView[]} [map]
  * @property {Record<string, number | null>} [system]
  * @property {{source: string, median_error_percent?: number, fitted?: boolean}} [measured]
- * @property {{name: string, time_us: number, slowdown: ?number}[]} [workloads]
+ * @property {{name: string, time_us: number, slowdown: ?number, fct?: FlowCompletion}[]}
+ *   [workloads]
+ * @property {FlowCompletion} [fct]
  * @property {PathPart[]} [critical_path]
  * @property {Upgrade[]} [upgrades]
  * @property {LatencyProfile[]} [latencies]
@@ -35,6 +37,16 @@
  * @property {string[]} [unmeasured] The mechanisms that have no measurement behind them.
  * @property {string[]} [notes]
  */
+
+/**
+ * @typedef {object} SlowdownSpread
+ * @property {number} flows
+ * @property {number} largest_bytes
+ * @property {number} slowdown_mean
+ * @property {number} slowdown_p50
+ * @property {number} slowdown_p99
+ */
+/** @typedef {SlowdownSpread & {by_size: Record<string, SlowdownSpread>}} FlowCompletion */
 
 /** @typedef {{name: string, technology: string, bytes: number, utilization: number}} Usage */
 /** @typedef {{part: string, link_class: ?string, technology: ?string, time_us: number}} PathPart */
@@ -92,6 +104,7 @@
  * @property {string[]} [warnings]
  * @property {string[]} [failures] Those of no single point.
  * @property {SweepPoint[]} points
+ * @property {SweepPoint[]} [packet_points] The best points, run again with packets.
  * @property {(SweepPoint & {reason: string})[]} [skipped]
  * @property {Ranked[]} [ranking] The best first.
  */
@@ -118,4 +131,6 @@
  * @property {string} [bottleneck] Of the first seed, and of the ranked row if there is one.
  * @property {number} [dropped] Events, as a mean over the seeds.
  * @property {number} [late]
+ * @property {?{rank: number, value: number, min: number, max: number, bottleneck: string}}
+ *   [with_packets]
  */

@@ -9,6 +9,7 @@
 #include "sim/cli/render/terminal.hpp"
 #include "sim/exec/server/launcher.hpp"
 #include "sim/study/sweep/baseline.hpp"
+#include "sim/study/sweep/confirmation.hpp"
 #include "sim/study/sweep/slurm.hpp"
 
 namespace fabricast::cli {
@@ -48,6 +49,8 @@ class SweepCommand final : public Command {
     arguments.option("--out", "DIR", out_, "Save each result here, and reuse those that it holds");
     declare_workers(arguments, options_);
     outputs_.declare(arguments);
+    arguments.option("--confirm", "N", confirm_,
+                     "Run the best N again with packets, and show both figures", parse_count);
     arguments.option("--baseline", "DIR", baseline_,
                      "Fail where a point is worse than in this earlier --out, or missing");
     arguments.option("--tolerance", "PERCENT", tolerance_,
@@ -71,7 +74,8 @@ class SweepCommand final : public Command {
     // A task of a job array has one core unless --jobs says otherwise.
     const std::size_t cores_per_task = std::max<std::size_t>(options_.jobs, 1);
     if (options_.jobs == 0) options_.jobs = usable_cores();
-    const SweepPlan plan(read_source(scenario_), overrides_);
+    const ScenarioSource source = read_source(scenario_);
+    const SweepPlan plan(source, overrides_);
     const std::vector<Point> points = plan.points();
     std::optional<Baseline> baseline;
     if (!baseline_.empty()) baseline.emplace(baseline_, tolerance_.value_or(0));
@@ -83,10 +87,7 @@ class SweepCommand final : public Command {
     ResultStore& store = open_store();
     outputs_.check_paths({&scenario_, 1});
     if (folder_ && !shard_) save_index(plan, trials);
-    const std::vector<Trial*> pending = pending_trials(trials, store);
-    const auto reused =
-        std::ranges::count_if(trials, [](const Trial& one) { return !one.failure; }) -
-        std::ssize(pending);
+    const std::vector<Trial*> pending = count_pending(trials, store);
     if (!shards.empty()) {
       for (Trial* trial : pending)
         collect_trial(*trial, shards, store,
@@ -97,16 +98,17 @@ class SweepCommand final : public Command {
       ProgressBar bar("Running");
       run_trials(pending, store, options_, std::ref(bar));
     }
-    if (folder_) folder_->remove_partial_files();
 
     SweepFindings findings =
         judge_trials(plan.name(), plan.rank_by(), trials, store, !shard_, options_.jobs);
+    if (confirm_ && !findings.ranking.empty()) confirm(findings, source, store);
+    if (folder_) folder_->remove_partial_files();
     add_context(findings, plan);
     if (baseline) baseline->judge(findings, store, ids_of(points));
     const ExitCode code = outputs_.deliver(findings, store, options_.jobs);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     print_aside(fmt::format("{} {} and reused {} in {:.2f} s.", shards.empty() ? "Ran" : "Merged",
-                            counted(std::ssize(pending), "point"), reused, taken.count()));
+                            counted(new_points_, "point"), reused_points_, taken.count()));
     return code;
   }
 
@@ -125,6 +127,11 @@ class SweepCommand final : public Command {
               "--launcher slurm: the tasks cannot read standard input; save the scenario first");
     refuse_if(!slurm && (tasks_ || !sbatch_.empty()),
               "--tasks and --sbatch are for a job array; add --launcher slurm");
+    refuse_if(confirm_ && shard_,
+              "--confirm: one shard cannot know the best points; give it with --merge instead");
+    refuse_if(confirm_ && slurm,
+              "--confirm: packets would run on this computer; once the array has ended, repeat "
+              "the command with --confirm and without --launcher");
     refuse_if(baseline_.empty() && tolerance_,
               "--tolerance: there is nothing to compare with; add --baseline DIR");
     refuse_if(same_place(baseline_, out_),
@@ -155,6 +162,36 @@ class SweepCommand final : public Command {
     return trials;
   }
 
+  /// Returns the trials that have yet to run, and counts them and the others.
+  std::vector<Trial*> count_pending(std::span<Trial> trials, const ResultStore& store) {
+    std::vector<Trial*> pending = pending_trials(trials, store);
+    new_points_ += std::ssize(pending);
+    reused_points_ += std::ranges::count_if(trials, [](const Trial& one) { return !one.failure; }) -
+                      std::ssize(pending);
+    return pending;
+  }
+
+  void confirm(SweepFindings& findings, const ScenarioSource& source, ResultStore& store) {
+    std::vector<std::string> overrides = overrides_;
+    overrides.emplace_back(packet_override);
+    const SweepPlan plan(source, overrides);
+    std::vector<Trial> trials;
+    try {
+      SweepCheck unused;
+      trials = check_points(
+          points_of_best(plan.points(), findings, *confirm_), options_,
+          [](std::size_t, std::size_t) {}, unused);
+    } catch (const InputError& error) {
+      // The ranking by flows is still worth printing.
+      return findings.bad_inputs.push_back(fmt::format("--confirm: {}", error.what()));
+    }
+    ProgressBar bar("Confirming");
+    run_trials(count_pending(trials, store), store, options_, std::ref(bar));
+    add_confirmation(findings,
+                     judge_trials(plan.name(), plan.rank_by(), trials, store, false, options_.jobs),
+                     *confirm_);
+  }
+
   /// A point that the baseline ran is missing if it is now skipped.
   [[nodiscard]] std::vector<PointId> ids_of(std::span<const Point> points) const {
     std::set<std::string> left_out;
@@ -180,6 +217,7 @@ class SweepCommand final : public Command {
 
   void add_context(SweepFindings& findings, const SweepPlan& plan) const {
     findings.skipped = skipped_;
+    warn_of_incast(findings);
     for (const std::string& warning : plan.warnings()) findings.warnings.push_back(warning);
     if (!shard_) return;
     findings.warnings.push_back(fmt::format(
@@ -228,6 +266,7 @@ class SweepCommand final : public Command {
   std::string out_;
   WorkerOptions options_{.jobs = 0};
   SweepOutputs outputs_;
+  std::optional<std::size_t> confirm_;
   std::string baseline_;
   std::optional<double> tolerance_;
   std::optional<Shard> shard_;
@@ -237,6 +276,8 @@ class SweepCommand final : public Command {
   std::vector<std::string> sbatch_;
 
   std::vector<SkippedPoint> skipped_;
+  std::int64_t new_points_ = 0;
+  std::int64_t reused_points_ = 0;
   std::optional<SweepFolder> folder_;
   std::unique_ptr<ResultStore> temporary_;
 };

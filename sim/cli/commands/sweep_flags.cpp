@@ -32,16 +32,27 @@ std::string standings_text(const SweepFindings& findings, std::size_t most) {
                      findings.ranking.size());
 }
 
+/// The bottlenecks of the best two.
+std::string reasons_text(std::span<const Standing> ranking, std::span<const PointFindings> points,
+                         std::string_view suffix) {
+  std::string text;
+  for (const Standing& standing : ranking.first(std::min<std::size_t>(ranking.size(), 2))) {
+    const std::string& reason = points[standing.points[0]].bottleneck;
+    if (!reason.empty())
+      text +=
+          fmt::format("  {}{}: {}\n", printable(standing.at.label()), suffix, printable(reason));
+  }
+  return text;
+}
+
 std::string sweep_text(const SweepFindings& findings, const std::string& details,
                        std::size_t most) {
   std::string text = fmt::format("{}\n\n{}{}{}\n", printable(findings.name), details,
                                  standings_text(findings, most), printable(findings.answer));
-  for (const Standing& standing :
-       std::span(findings.ranking).first(std::min<std::size_t>(findings.ranking.size(), 2))) {
-    const std::string& reason = findings.points[standing.points[0]].bottleneck;
-    if (!reason.empty())
-      text += fmt::format("  {}: {}\n", printable(standing.at.label()), printable(reason));
-  }
+  const std::optional<Confirmation>& packets = findings.confirmation;
+  text += packets && !packets->ranking.empty()
+              ? reasons_text(packets->ranking, packets->points, ", with packets")
+              : reasons_text(findings.ranking, findings.points, "");
   for (const std::string& warning : findings.warnings)
     text += fmt::format("Warning: {}\n", printable(warning));
   for (const std::string& line : trouble_lines(findings, most)) text += printable(line) + '\n';
@@ -51,11 +62,11 @@ std::string sweep_text(const SweepFindings& findings, const std::string& details
 ExitCode worst_exit_code(const SweepFindings& findings) {
   ExitCode code = findings.failures.empty() ? ExitCode::done : ExitCode::check_failed;
   if (!findings.bad_inputs.empty()) code = ExitCode::bad_input;
-  for (const PointFindings& point : findings.points) {
+  findings.for_each_run([&](const std::string& /*label*/, const PointFindings& point) {
     if (!point.failures.empty()) code = std::max(code, ExitCode::check_failed);
     if (point.error)
       code = std::max(code, point.error->bad_input ? ExitCode::bad_input : ExitCode::unfinished);
-  }
+  });
   return code;
 }
 

@@ -28,6 +28,18 @@ Json rank_by_json(const SweepFindings& findings) {
           {"text", findings.measure}};
 }
 
+/// What packets found for a standing, or null if they did not run it.
+Json rerun_json(const SweepFindings& findings, const Standing& standing) {
+  const Standing* rerun = findings.rerun_of(standing);
+  if (rerun == nullptr) return {};
+  const Confirmation& packets = *findings.confirmation;
+  return {{"rank", rerun - packets.ranking.data() + 1},
+          {"value", rerun->mean},
+          {"min", rerun->min},
+          {"max", rerun->max},
+          {"bottleneck", packets.points[rerun->points[0]].bottleneck}};
+}
+
 Json sweep_head(const SweepFindings& findings) {
   Json ranking = Json::array();
   for (const Standing& standing : findings.ranking) {
@@ -45,6 +57,7 @@ Json sweep_head(const SweepFindings& findings) {
                        {"uncertainty", or_null(first.uncertainty)},
                        {"unmeasured", first.unmeasured},
                        {"bottleneck", first.bottleneck}});
+    if (findings.confirmation) ranking.back()["with_packets"] = rerun_json(findings, standing);
   }
   Json skipped = Json::array();
   for (const SkippedPoint& point : findings.skipped) {
@@ -54,11 +67,13 @@ Json sweep_head(const SweepFindings& findings) {
   }
   std::vector<std::string> failures = findings.bad_inputs;
   failures.insert(failures.end(), findings.failures.begin(), findings.failures.end());
-  return {{"version", format_version},     {"fabricast", product_version()},
-          {"name", findings.name},         {"rank_by", rank_by_json(findings)},
-          {"answer", findings.answer},     {"too_close_to_call", findings.too_close_to_call},
-          {"warnings", findings.warnings}, {"failures", failures},
-          {"ranking", std::move(ranking)}, {"skipped", std::move(skipped)}};
+  Json head{{"version", format_version},     {"fabricast", product_version()},
+            {"name", findings.name},         {"rank_by", rank_by_json(findings)},
+            {"answer", findings.answer},     {"too_close_to_call", findings.too_close_to_call},
+            {"warnings", findings.warnings}, {"failures", failures},
+            {"ranking", std::move(ranking)}, {"skipped", std::move(skipped)}};
+  if (findings.confirmation) head["order_changed"] = findings.confirmation->order_changed;
+  return head;
 }
 
 Json point_json(const PointFindings& point, Json result) {
@@ -73,44 +88,60 @@ Json point_json(const PointFindings& point, Json result) {
           {"result", std::move(result)}};
 }
 
-}  // namespace
-
-void write_sweep_json(const SweepFindings& findings, const ResultStore& store, std::size_t jobs,
-                      const TextSink& sink) {
-  const std::string head = json_text(sweep_head(findings), 2);
-  sink(head.substr(0, head.rfind('\n')));
-  sink(",\n  \"points\": [");
+void write_points(std::string_view name, std::span<const PointFindings> points,
+                  const ResultStore& store, std::size_t jobs, const TextSink& sink) {
+  sink(",\n  \"" + std::string(name) + "\": [");
   make_in_order(
-      findings.points.size(), jobs,
+      points.size(), jobs,
       [&](std::size_t index) {
-        const PointFindings& point = findings.points[index];
+        const PointFindings& point = points[index];
         return json_text(point_json(point, point.error ? Json() : store.load(point.key).json()));
       },
       [&](std::size_t index, const std::string& text) {
         sink(index == 0 ? "\n    " : ",\n    ");
         sink(text);
       });
-  sink("\n  ]\n}\n");
+  sink("\n  ]");
 }
 
-std::string sweep_report(const SweepFindings& findings, const ResultStore& store) {
-  // The page has the details of all of a few points. Of many, it has the first seed of the best.
+/// The page has the details of all of a few points. Of many, it has the first seed of the best.
+Json points_for_page(std::span<const PointFindings> points, std::span<const Standing> ranking,
+                     const ResultStore& store) {
   std::set<std::size_t> drawn;
-  for (const Standing& standing : findings.ranking) {
+  for (const Standing& standing : ranking) {
     if (drawn.size() < max_results_drawn) drawn.insert(standing.points[0]);
   }
-  const std::size_t count = findings.points.size();
-  Json document = sweep_head(findings);
-  Json& points = document["points"] = Json::array();
+  const std::size_t count = points.size();
+  Json list = Json::array();
   for (std::size_t index = 0; index < count; ++index) {
-    const PointFindings& point = findings.points[index];
+    const PointFindings& point = points[index];
     Json result;
     if (!point.error && (count <= max_results_drawn || drawn.contains(index))) {
       result = result_for_page(Figures(store.load(point.key)),
                                rows_in_a_page / std::min(count, max_results_drawn));
     }
-    points.push_back(point_json(point, std::move(result)));
+    list.push_back(point_json(point, std::move(result)));
   }
+  return list;
+}
+
+}  // namespace
+
+void write_sweep_json(const SweepFindings& findings, const ResultStore& store, std::size_t jobs,
+                      const TextSink& sink) {
+  const std::string head = json_text(sweep_head(findings), 2);
+  sink(head.substr(0, head.rfind('\n')));
+  write_points("points", findings.points, store, jobs, sink);
+  if (findings.confirmation)
+    write_points("packet_points", findings.confirmation->points, store, jobs, sink);
+  sink("\n}\n");
+}
+
+std::string sweep_report(const SweepFindings& findings, const ResultStore& store) {
+  Json document = sweep_head(findings);
+  document["points"] = points_for_page(findings.points, findings.ranking, store);
+  if (const std::optional<Confirmation>& packets = findings.confirmation)
+    document["packet_points"] = points_for_page(packets->points, packets->ranking, store);
   return report_page(std::move(document), {});
 }
 

@@ -94,8 +94,16 @@ std::string markdown_table(const RankingTable& table) {
   return text;
 }
 
-std::int64_t points_with(const SweepFindings& findings, std::string_view status) {
-  return std::ranges::count(findings.points, status, &PointFindings::status);
+std::int64_t runs_with(const SweepFindings& findings, std::string_view status) {
+  std::int64_t runs = 0;
+  findings.for_each_run([&](const std::string& /*label*/, const PointFindings& point) {
+    runs += point.status() == status ? 1 : 0;
+  });
+  return runs;
+}
+
+std::int64_t reruns_in(const SweepFindings& findings) {
+  return findings.confirmation ? std::ssize(findings.confirmation->points) : 0;
 }
 
 }  // namespace
@@ -127,19 +135,19 @@ void write_sweep_csv(const SweepFindings& findings, const ResultStore& store,
 
 std::string junit_text(const SweepFindings& findings) {
   std::string cases;
-  for (const PointFindings& point : findings.points) {
-    cases += junit_case(findings.name, point.at.label(), point.error ? "error" : "failure",
-                        point.trouble());
-  }
+  findings.for_each_run([&](const std::string& label, const PointFindings& point) {
+    cases += junit_case(findings.name, label, point.error ? "error" : "failure", point.trouble());
+  });
   for (const std::string& text : findings.failures)
     cases += junit_case(findings.name, text, "failure", text);
   for (const std::string& text : findings.bad_inputs)
     cases += junit_case(findings.name, text, "error", text);
   const std::string totals =
       fmt::format(R"(name="{}" tests="{}" failures="{}" errors="{}")", xml_words(findings.name),
-                  findings.points.size() + findings.failures.size() + findings.bad_inputs.size(),
-                  points_with(findings, "failed") + std::ssize(findings.failures),
-                  points_with(findings, "error") + std::ssize(findings.bad_inputs));
+                  findings.points.size() + reruns_in(findings) + findings.failures.size() +
+                      findings.bad_inputs.size(),
+                  runs_with(findings, "failed") + std::ssize(findings.failures),
+                  runs_with(findings, "error") + std::ssize(findings.bad_inputs));
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n{1}"
       "  </testsuite>\n</testsuites>\n",
@@ -164,11 +172,12 @@ std::string markdown_text(const SweepFindings& findings) {
 }
 
 std::string tally_text(const SweepFindings& findings) {
-  std::string text = fmt::format("{}: {} ok", counted(std::ssize(findings.points), "point"),
-                                 points_with(findings, "ok"));
-  if (const auto failed = points_with(findings, "failed"))
-    text += fmt::format(", {} failed", failed);
-  if (const auto errors = points_with(findings, "error"))
+  std::string text = counted(std::ssize(findings.points), "point");
+  if (findings.confirmation)
+    text += fmt::format(" and {} with packets", counted(reruns_in(findings), "rerun"));
+  text += fmt::format(": {} ok", runs_with(findings, "ok"));
+  if (const auto failed = runs_with(findings, "failed")) text += fmt::format(", {} failed", failed);
+  if (const auto errors = runs_with(findings, "error"))
     text += fmt::format(", {} could not finish", errors);
   if (!findings.skipped.empty()) text += fmt::format("; {} skipped", findings.skipped.size());
   return text + '.';
@@ -176,15 +185,14 @@ std::string tally_text(const SweepFindings& findings) {
 
 std::vector<std::string> trouble_lines(const SweepFindings& findings, std::size_t most) {
   std::vector<std::string> lines;
-  for (const PointFindings& point : findings.points) {
-    if (point.error)
-      lines.push_back(fmt::format("Error: {}: {}", point.at.label(), point.error->message));
-  }
+  findings.for_each_run([&](const std::string& label, const PointFindings& point) {
+    if (point.error) lines.push_back(fmt::format("Error: {}: {}", label, point.error->message));
+  });
   for (const std::string& failure : findings.failures) lines.push_back("Failed: " + failure);
-  for (const PointFindings& point : findings.points) {
+  findings.for_each_run([&](const std::string& label, const PointFindings& point) {
     for (const std::string& failure : point.failures)
-      lines.push_back(fmt::format("Failed: {}: {}", point.at.label(), failure));
-  }
+      lines.push_back(fmt::format("Failed: {}: {}", label, failure));
+  });
   const bool troubles_fit = lines.size() <= most;
   for (const SkippedPoint& point : findings.skipped)
     lines.push_back(fmt::format("Skipped: {}: {}", point.at.label(), point.reason));

@@ -10,6 +10,7 @@
 
 #include "base/config/located_error.hpp"
 #include "base/text.hpp"
+#include "sim/network/flow/incast_watch.hpp"
 #include "sim/study/measured/uncertainty.hpp"
 #include "sim/study/sweep/in_order.hpp"
 #include "sim/study/sweep/ranking.hpp"
@@ -70,6 +71,8 @@ class SweepJudge {
     point.cost_usd = number_in(figures.whole("system.cost_usd"));
     for (const spec::Value& item : result["unmeasured"].items())
       point.unmeasured.push_back(item.text());
+    for (const spec::Value& note : result["notes"].items())
+      point.has_incast = point.has_incast || note.text().starts_with(incast_note_opening);
     point.losses = losses_in(figures);
     point.gpus = figures.whole("system.gpus");
     point.gpus_used = figures.whole("system.gpus_used");
@@ -241,6 +244,21 @@ std::string_view PointFindings::status() const {
 std::string PointFindings::trouble() const {
   if (error) return error->message;
   return fmt::format("{}", fmt::join(failures, "\n"));
+}
+
+const Standing* SweepFindings::rerun_of(const Standing& standing) const {
+  if (!confirmation) return nullptr;
+  const auto found = std::ranges::find(confirmation->ranking, standing.at.identity(),
+                                       [](const Standing& one) { return one.at.identity(); });
+  return found == confirmation->ranking.end() ? nullptr : &*found;
+}
+
+void SweepFindings::for_each_run(
+    const std::function<void(const std::string& label, const PointFindings&)>& visit) const {
+  for (const PointFindings& point : points) visit(point.at.label(), point);
+  if (!confirmation) return;
+  for (const PointFindings& point : confirmation->points)
+    visit(point.at.label() + ", with packets", point);
 }
 
 SweepFindings judge_trials(std::string name, const RankBy& rank_by, std::span<const Trial> trials,

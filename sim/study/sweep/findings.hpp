@@ -29,6 +29,7 @@ struct PointFindings {
   Cell gpus;
   Cell gpus_used;
   bool exceeds_memory = false;
+  bool has_incast = false;  ///< Whether flows met an incast in which packets would differ.
   std::string bottleneck;
   std::vector<Verdict> verdicts;
   std::vector<std::string> failures;  ///< The expectations, payloads and baselines that failed.
@@ -51,6 +52,13 @@ struct Standing {
   Losses losses;        ///< The mean over the seeds.
 };
 
+/// The best standings of a sweep, run again with packets.
+struct Confirmation {
+  std::vector<PointFindings> points;
+  std::vector<Standing> ranking;  ///< Best first. Its indices are those of `points` here.
+  bool order_changed = false;
+};
+
 struct SweepFindings {
   std::string name;
   RankBy rank_by;
@@ -63,6 +71,13 @@ struct SweepFindings {
   std::vector<std::string> warnings;
   std::vector<std::string> failures;    ///< Failures that belong to no single point.
   std::vector<std::string> bad_inputs;  ///< Names that only the results could show to be wrong.
+  std::optional<Confirmation> confirmation;
+
+  /// The same standing with packets. It is null if that was not run, or did not finish.
+  [[nodiscard]] const Standing* rerun_of(const Standing& standing) const;
+  /// Visits each point and then each rerun, with a label that tells the two apart.
+  void for_each_run(
+      const std::function<void(const std::string& label, const PointFindings&)>& visit) const;
 };
 
 /// Reads each result once, tests the expectations and ranks the points. Unless the trials are the

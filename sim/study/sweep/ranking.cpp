@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -48,16 +49,6 @@ void mark_pareto_front(std::vector<Standing>& ranking) {
   }
 }
 
-bool are_level(const Standing& a, const Standing& b) {
-  return a.losses.dropped == b.losses.dropped &&
-         std::abs(a.mean - b.mean) <= level_within * std::abs(a.mean);
-}
-
-std::string standing_name(const Standing& standing) {
-  if (standing.at.parameters.empty() || !standing.at.design) return standing.at.label();
-  return fmt::format("{} ({})", *standing.at.design, PointId{{}, standing.at.parameters}.label());
-}
-
 std::string level_sentence(const SweepFindings& findings, const std::string& figure) {
   const std::vector<Standing>& ranking = findings.ranking;
   const auto end = std::ranges::find_if_not(
@@ -73,10 +64,26 @@ std::string level_sentence(const SweepFindings& findings, const std::string& fig
   return fmt::format("{}; of these, {} costs least.", text, standing_name(*cheapest));
 }
 
-std::string worst_status(const Standing& standing, std::span<const PointFindings> points) {
-  const bool failed = std::ranges::any_of(
-      standing.points, [&](std::size_t index) { return !points[index].failures.empty(); });
-  return failed ? "failed" : "";
+bool has_failed(const Standing& standing, std::span<const PointFindings> points) {
+  return std::ranges::any_of(standing.points,
+                             [&](std::size_t index) { return !points[index].failures.empty(); });
+}
+
+std::string worst_status(const Standing& standing, const SweepFindings& findings) {
+  if (has_failed(standing, findings.points)) return "failed";
+  const Standing* rerun = findings.rerun_of(standing);
+  return rerun != nullptr && has_failed(*rerun, findings.confirmation->points)
+             ? "failed with packets"
+             : "";
+}
+
+/// A standing's figure with packets, its change and its rank. They are empty without a rerun.
+std::array<std::string, 3> rerun_texts(const Standing& standing, const SweepFindings& findings) {
+  const Standing* rerun = findings.rerun_of(standing);
+  if (rerun == nullptr) return {};
+  return {amount_text(findings.rank_by.unit, rerun->mean),
+          relative_text(rerun->mean, standing.mean),
+          std::to_string(rerun - findings.confirmation->ranking.data() + 1)};
 }
 
 std::string best_sentence(const SweepFindings& findings) {
@@ -123,6 +130,16 @@ std::string seeds_text(const Standing& one, Column::Unit unit) {
 }
 
 }  // namespace
+
+bool are_level(const Standing& a, const Standing& b) {
+  return a.losses.dropped == b.losses.dropped &&
+         std::abs(a.mean - b.mean) <= level_within * std::abs(a.mean);
+}
+
+std::string standing_name(const Standing& standing) {
+  if (standing.at.parameters.empty() || !standing.at.design) return standing.at.label();
+  return fmt::format("{} ({})", *standing.at.design, PointId{{}, standing.at.parameters}.label());
+}
 
 Losses losses_in(const Figures& figures) {
   Losses losses;
@@ -188,6 +205,9 @@ RankingTable ranking_table(const SweepFindings& findings, std::size_t max_rows) 
   add_column("against best", true, [&](auto& one) {
     return &one == shown.data() ? "" : relative_text(one.mean, shown[0].mean);
   });
+  constexpr std::array rerun_headings{"with packets", "against flows", "rank with packets"};
+  for (std::size_t i = 0; i < rerun_headings.size(); ++i)
+    add_column(rerun_headings[i], true, [&](auto& one) { return rerun_texts(one, findings)[i]; });
   add_column("uncertainty", true, [&](auto& one) {
     const std::optional<double>& share = findings.points[one.points[0]].uncertainty;
     return share ? fmt::format("{:.0f}%", 100 * *share) : "";
@@ -203,7 +223,7 @@ RankingTable ranking_table(const SweepFindings& findings, std::size_t max_rows) 
     });
     add_column("Pareto", false, [](auto& one) { return one.pareto ? "yes" : ""; });
   }
-  add_column("status", false, [&](auto& one) { return worst_status(one, findings.points); });
+  add_column("status", false, [&](auto& one) { return worst_status(one, findings); });
   return table;
 }
 

@@ -15,6 +15,11 @@ Losses losses_in(const Figures& figures);
 /// that drop events come last, by how many, since their figures leave those events out.
 std::vector<Standing> rank_points(std::span<const PointFindings> points, const RankBy& rank_by);
 
+/// Whether two standings are as good as each other, to the digits that are shown.
+bool are_level(const Standing& a, const Standing& b);
+/// "torus (system.nodes=16)"
+std::string standing_name(const Standing& standing);
+
 /// Which is best, and by how much.
 std::string answer_sentence(const SweepFindings& findings);
 
