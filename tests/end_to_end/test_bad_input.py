@@ -48,7 +48,7 @@ BAD_WORKLOADS = [
     (SERVERS, allreduce(library="nccl"), "needs GPUs"),
     (SERVERS, allreduce(protocol="LL"), "workload.protocol"),
     (SERVERS, allreduce(launch="single-thread"), "workload.launch"),
-    (ideal(50_000), allreduce(operation="alltoall", algorithm="direct"), "messages", "limit"),
+    (ideal(50_000), allreduce(operation="alltoall", algorithm="pairwise"), "messages", "limit"),
     (SERVERS, p2p(to=2), "workload.to", "2 ranks"),
     (SERVERS, p2p(to=0), "workload.to", "both ends"),
     (SERVERS, p2p(library="nccl"), "sendrecv"),

@@ -107,7 +107,7 @@ NETWORKS = {
 class Explanations(Case):
     """With no messages to spare, only closed forms and bulk flows run."""
 
-    def assert_told_alike(self, work, share, has_fixed_routes=True):
+    def assert_told_alike(self, work, share, has_fixed_routes=True, is_exact=True):
         bulk, stepwise = (run({**work, "simulation": {"payload": "none", **simulation}})
                           for simulation in ({"detail": "folded", "fold_messages": 0},
                                              {"detail": "stepwise"}))
@@ -119,6 +119,7 @@ class Explanations(Case):
                        for result in (bulk, stepwise)]
             for name, size in carried[1].items():
                 self.assertAlmostEqual(carried[0][name], size, delta=1e-3 * size)
+        if has_fixed_routes and is_exact:
             self.assertEqual(bulk["rows"][0].get("bottleneck"), stepwise["rows"][0].get("bottleneck"))
 
     def test_an_all_to_all_on_an_odd_number_of_nodes(self):
@@ -137,7 +138,8 @@ class Explanations(Case):
                     work = scenario({"node": "dgx-h100", "nodes": 21, "network": NETWORKS[name]},
                                     collective(operation, "84 MB", algorithm="pat", ranks_per_node=1))
                     # Under ECMP its messages slow each other, so it is sent if it may be.
-                    self.assert_told_alike(work, 0.1 if name == "ecmp" else 0.02)
+                    self.assert_told_alike(work, 0.1 if name == "ecmp" else 0.02,
+                                           is_exact=name != "ecmp")
                     folded, = times(work, "--set", "simulation.detail=folded")
                     self.assert_close(folded, times(work)[0], 0.01)
 

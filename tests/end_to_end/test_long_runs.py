@@ -158,7 +158,8 @@ def run_within(mebibytes, work, *flags, limit="-v"):
 
 
 class Memory(Case):
-    ALL_TO_ALL = scenario(ideal(2500), collective("alltoall", "2.5 MB"), payload="none")
+    ALL_TO_ALL = scenario(ideal(2500), collective("alltoall", "2.5 MB"), payload="none",
+                          detail="stepwise")
     PAYLOADS = scenario(ideal(4), collective("allreduce", "1 GiB"), payload="real")
 
     def require_ulimit(self):

@@ -35,6 +35,8 @@ class RoundsForm final : public ClosedForm {
       for (const auto& [category, amount] : round.flight)
         add_segment(totals_.causes, category, amount);
     }
+    // Ranks that start far apart are in different rounds, whose messages may meet.
+    totals_.start_within = seconds(0.005 * totals_.bytes_per_edge / totals_.peak_rate.count());
   }
 
   [[nodiscard]] std::unique_ptr<CompletionTimes> completion_times() const override {

@@ -71,7 +71,8 @@ class NcclPlanner final : public Planner {
               .streams = width, .max_rate = rate * width, .overhead = connection.overhead(simple)};
         },
         channels);
-    if (plan.schedule->steps(0) == 0) return plan;
+    // NCCL runs PAT with one rank a node. With more, its rounds would use unlike links.
+    if (plan.schedule->steps(0) == 0 || scheduler_.rates().ranks_per_node() > 1) return plan;
     const Traffic own{.streams = tuning.channels, .max_rate = rate * tuning.channels};
     plan.closed_form = [this, call, channels, own] {
       return make_rounds_form(

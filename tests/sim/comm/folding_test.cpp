@@ -39,7 +39,6 @@ const std::vector<Trial>& trials() {
       {"gh200-quad", 4, tree},
       {"pcie-8gpu", 1, ring},
       {"pcie-8gpu", 2, tree},
-      {"gh200-quad", 3, pat, Operation::allgather},
       {"dgx-h100", 1, direct, Operation::alltoall},
       {"dgx-h100", 3, direct, Operation::alltoall},
       {"pcie-8gpu", 2, direct, Operation::alltoall},
