@@ -175,6 +175,7 @@ void add_network(const NetworkPlan& plan, Site site, System& system) {
   system.router = std::move(network.router);
   system.routing =
       plan.routing == Routing::automatic ? usual_routing(site.machine()) : plan.routing;
+  system.transport = site.parts().transport(plan.transport, usual_transport(site.machine()));
   system.dims = std::move(network.dims);
   system.planes = network.planes;
   system.closed_forms = network.closed_forms;

@@ -24,6 +24,7 @@ struct System {
 
   std::shared_ptr<const Router> router;  ///< Null when there is no network.
   Routing routing = Routing::fixed;
+  TransportModel transport;
   int planes = 1;  ///< Parts of the network that no cable joins, as the rails of a rail-only one.
   std::optional<ClosedForms> closed_forms;
   std::vector<int> dims;  ///< The grid that the hosts form, if any. The first side counts fastest.

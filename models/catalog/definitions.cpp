@@ -19,6 +19,7 @@ constexpr auto class_names = std::to_array<spec::Named<PartClass>>({
     {"device", PartClass::device},
     {"node", PartClass::node},
     {"library", PartClass::library},
+    {"transport", PartClass::transport},
 });
 
 bool gives(const Json& object, std::string_view key) {
@@ -118,7 +119,7 @@ std::optional<PartClass> stated_class(const spec::Value& definition) {
   const spec::Value kind = definition["kind"];
   if (!kind) return std::nullopt;
   static const auto kinds = [] {
-    std::vector<std::string> names{"link", "node", "library"};
+    std::vector<std::string> names{"link", "node", "library", "transport"};
     for (const auto& row : device_kind_names) names.emplace_back(row.name);
     return names;
   }();

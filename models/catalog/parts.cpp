@@ -22,7 +22,7 @@ using spec::Json;
 using spec::Value;
 
 constexpr std::array all_classes{PartClass::link, PartClass::device, PartClass::node,
-                                 PartClass::library};
+                                 PartClass::library, PartClass::transport};
 constexpr std::size_t max_parts = 2'000;
 constexpr std::size_t longest_chain = 32;
 
@@ -74,6 +74,7 @@ void Parts::add(const Value& parts) {
   for (const Entry& entry : std::span(entries_).subspan(first)) {
     const Part part = located_part(entry.name, whole(entry), entry.part_class, entry.definition);
     if (entry.part_class == PartClass::link) link_of(part);
+    if (entry.part_class == PartClass::transport) spec::read<TransportModel>(part.definition);
     if (entry.part_class == PartClass::device) static_cast<void>(read_device(part));
   }
 }
@@ -242,6 +243,13 @@ DeviceModel Parts::device(const Value& use, std::string_view fallback) const {
   return read_device(resolve(use, PartClass::device, fallback));
 }
 
+TransportModel Parts::transport(const Value& use, std::string_view fallback) const {
+  const Part part = resolve(use, PartClass::transport, fallback);
+  auto transport = spec::read<TransportModel>(part.definition);
+  transport.name = part.name;
+  return transport;
+}
+
 DeviceModel Parts::read_device(const Part& part) const {
   const std::size_t kind =
       spec::choose(part.definition["kind"], spec::names_in(device_kind_names), "kind");
@@ -251,6 +259,11 @@ DeviceModel Parts::read_device(const Part& part) const {
   spec::read_fields(catalog::with_assumed_figures(part.definition),
                     [&](spec::Fields& fields) { device.describe(fields, port); });
   if (port) device.nic.link = link(port);
+  const SwitchModel& own = device.switching;
+  if (own.ecn_min && own.ecn_max && own.ecn_min > own.ecn_max)
+    part.definition["ecn_max"].fail(R"(it is below "ecn_min"; give at least as much)");
+  if (own.pfc_xon && (!own.pfc_xoff || own.pfc_xon > own.pfc_xoff))
+    part.definition["pfc_xon"].fail(R"(it needs a "pfc_xoff" that is at least as large)");
   return device;
 }
 

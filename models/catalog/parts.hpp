@@ -11,10 +11,11 @@
 #include "base/embedded_file.hpp"
 #include "models/devices/device_model.hpp"
 #include "models/links/link_model.hpp"
+#include "models/links/transport_model.hpp"
 
 namespace fabricast {
 
-enum class PartClass { link, device, node, library };
+enum class PartClass { link, device, node, library, transport };
 
 /// A part with every `extends` merged in.
 struct Part {
@@ -26,7 +27,7 @@ struct Part {
 
 struct CatalogEntry {
   std::string name;
-  std::string kind;  ///< "link", "node", "library" or a kind of device.
+  std::string kind;  ///< "link", "node", "library", "transport" or a kind of device.
   std::string description;
 };
 
@@ -56,6 +57,7 @@ class Parts {
 
   [[nodiscard]] LinkModel link(const spec::Value& use, std::string_view fallback = {}) const;
   [[nodiscard]] DeviceModel device(const spec::Value& use, std::string_view fallback = {}) const;
+  [[nodiscard]] TransportModel transport(const spec::Value& use, std::string_view fallback) const;
 
   /// The user's parts of one class, each located where it is defined, for their reader to check.
   [[nodiscard]] std::vector<Part> user_parts(PartClass part_class) const;

@@ -4,6 +4,7 @@
 
 #include "models/devices/device_model.hpp"
 #include "models/links/link_model.hpp"
+#include "models/links/transport_model.hpp"
 
 namespace fabricast {
 namespace {
@@ -30,6 +31,16 @@ spec::Section link_section() {
               "One full-duplex cable or trace. Rates are for each direction. A link given only "
               "`bandwidth` and `latency` has no framing.",
           .variants = {{.describe = spec::describe_default<LinkModel>}},
+          .is_part = true};
+}
+
+spec::Section transport_section() {
+  return {.name = "transport",
+          .title = "Transport",
+          .help =
+              "How the network moves packets, for the fidelity `packet`. The catalog has "
+              "`infiniband`, `roce` and `uec`.",
+          .variants = {{.describe = spec::describe_default<TransportModel>}},
           .is_part = true};
 }
 

@@ -92,6 +92,38 @@ void describe_ports(spec::Fields& fields, SwitchModel& switching) {
              "The sum of its ports' rates. With `ports`, it gives a fat tree's default `radix`");
 }
 
+void describe_buffers(spec::Fields& fields, SwitchModel& switching) {
+  static constexpr auto forwarding_names = std::to_array<spec::Named<SwitchForwarding>>(
+      {{"cut-through", SwitchForwarding::cut_through},
+       {"store-and-forward", SwitchForwarding::store_and_forward}});
+  const auto add_size = [&](std::string_view key, std::optional<Bytes>& size,
+                            std::string_view help) -> spec::Field& {
+    return fields.add(key, size, help).at_most(gibibytes(1024));
+  };
+  fields.add("forwarding", switching.forwarding, forwarding_names,
+             "With packets, whether it passes one on before all of it has come");
+  add_size("buffer", switching.buffer, "With packets, what all its queues share").above(Bytes(0));
+  add_size("port_buffer", switching.port_buffer,
+           "What one lane of one port holds at most; by default it follows from the transport");
+  add_size("ecn_min", switching.ecn_min,
+           "The queue above which it begins to mark packets; by default it suits the congestion "
+           "control");
+  add_size("ecn_max", switching.ecn_max, "The queue above which it marks them all");
+  fields
+      .add("ecn_probability", switching.ecn_probability,
+           "The part that it marks just below `ecn_max`")
+      .at_least(0)
+      .at_most(1);
+  add_size("pfc_xoff", switching.pfc_xoff,
+           "What it holds from one input port before it pauses that; by default an eighth of its "
+           "free buffer")
+      .above(Bytes(0));
+  add_size("pfc_xon", switching.pfc_xon,
+           "What that must fall below before it resumes; by default two packets less");
+  add_size("pfc_headroom", switching.pfc_headroom,
+           "What it takes from a port after pausing it; by default all that can still come");
+}
+
 void describe_translation(spec::Fields& fields, TranslationModel& translation) {
   add_time(fields, "translation_time", translation.firmware_time,
            "For its firmware to find the physical page of one arriving packet; 0 if hardware does");
@@ -165,7 +197,10 @@ void DeviceModel::describe(spec::Fields& fields, spec::Value& nic_link) {
     fields.add("link", nic_link, "In a node with no NIC, the link by which it joins the network")
         .section("link");
   }
-  if (kind == DeviceKind::network_switch) describe_ports(fields, switching);
+  if (kind == DeviceKind::network_switch) {
+    describe_ports(fields, switching);
+    describe_buffers(fields, switching);
+  }
   if (kind == DeviceKind::accelerator) accelerator.describe(fields);
   if (kind == DeviceKind::nvme) drive.describe(fields, memory.bandwidth);
   if (kind == DeviceKind::nvswitch || kind == DeviceKind::network_switch) {

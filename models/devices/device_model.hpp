@@ -81,12 +81,25 @@ struct GpuModel {
   GemmModel gemm;
 };
 
-/// The arithmetic in an NVSwitch (NVLS) or a network switch (SHARP).
+enum class SwitchForwarding { cut_through, store_and_forward };
+
+/// The arithmetic in an NVSwitch (NVLS) or a network switch (SHARP), and the buffers of the latter.
 struct SwitchModel {
   double reduction_efficiency = 0;  ///< The share of link goodput sustained; 0: it cannot reduce.
   Duration reduction_latency;       ///< What a reduction adds to the switch's latency.
   std::optional<int> ports;         ///< The most into which its lanes can be split.
   std::optional<Bandwidth> throughput;  ///< The sum of its ports' rates in one direction.
+  SwitchForwarding forwarding = SwitchForwarding::cut_through;
+  std::optional<Bytes> buffer;
+  std::optional<Bytes> port_buffer;
+  std::optional<Bytes> ecn_min;
+  std::optional<Bytes> ecn_max;
+  std::optional<double> ecn_probability;
+  std::optional<Bytes> pfc_xoff;
+  std::optional<Bytes> pfc_xon;
+  std::optional<Bytes> pfc_headroom;
+
+  [[nodiscard]] bool cuts_through() const { return forwarding == SwitchForwarding::cut_through; }
 };
 
 /// How a NIC finds the physical page of each packet that it writes to memory.

@@ -102,6 +102,7 @@ struct NcclModel {
   bool sharp = false;
   bool pxn = true;
   DirectDistance gpudirect_distance = DirectDistance::pcie_switch;
+  std::uint8_t traffic_class = 0;  ///< It is no key of the library, but comes from the workload.
 
   void describe(spec::Fields& fields);
   [[nodiscard]] const ProtocolModel& of(Protocol protocol) const;

@@ -28,6 +28,14 @@ void LinkModel::describe(spec::Fields& fields) {
   fields.add("adaptive_routing", adaptive_routing,
              "Whether `auto` routing is adaptive on this link; by default it is on InfiniBand of "
              "200 Gb/s and more");
+  fields.add("transport", transport,
+             "The network's `transport` by default; otherwise that is `roce` on Ethernet and "
+             "`infiniband` on all else");
+  fields
+      .add("loss_rate", loss_rate,
+           "With packets, the part of them that a cable of the network corrupts")
+      .at_least(0)
+      .at_most(0.5);
 }
 
 LinkModel read_link(const spec::Value& definition) {

@@ -66,6 +66,8 @@ struct LinkModel {
   Duration latency;
   CxlFlit flit = CxlFlit::none;
   int max_requests = 0;  ///< Loads and stores of one processor in flight; 0: no limit.
+  double loss_rate = 0;
+  std::optional<std::string> transport;  ///< The one that networks of this technology run.
   std::optional<bool> adaptive_routing;  ///< Whether networks of this technology run it.
 
   void describe(spec::Fields& fields);

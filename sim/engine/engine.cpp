@@ -156,10 +156,15 @@ std::optional<Time> Engine::next_instant() {
   if (!events_.has_due() && fluid_model_ != nullptr) fluid_model_step_ = fluid_model_->settle();
   if (events_.has_due()) return now();
   auto next = events_.next_time();
-  if (events_scheduled_ - events_run_ == cancelled_events_ && !fluid_model_step_ &&
-      (background_.empty() || !awaits_background_))
-    return std::nullopt;
+  const bool is_over = events_scheduled_ - events_run_ == cancelled_events_ && !fluid_model_step_ &&
+                       (background_.empty() || !awaits_background_);
   if (fluid_model_step_ && (!next || *fluid_model_step_ < *next)) next = fluid_model_step_;
+  if (const std::optional<Time> stop =
+          packet_model_ == nullptr ? std::nullopt : run_packets(next)) {
+    next = stop;
+  } else if (is_over) {
+    return std::nullopt;
+  }
   if (!background_.empty() && (next ? background_.begin()->first <= *next : awaits_background_)) {
     auto event = background_.extract(background_.begin());
     next = std::max(event.key(), now());
@@ -167,6 +172,16 @@ std::optional<Time> Engine::next_instant() {
   }
   if (next) require_in_range(*next);
   return next;
+}
+
+std::optional<Time> Engine::run_packets(std::optional<Time> next) {
+  if (!background_.empty() && (!next || background_.begin()->first < *next))
+    next = std::max(now(), background_.begin()->first);
+  const std::optional<Time> stop = packet_model_->run_until(next);
+  // A long stretch of packets may have had no event of the engine's.
+  constexpr Duration long_stretch = microseconds(10);
+  if (tick_ && stop && *stop - now() > long_stretch) tick_();
+  return stop;
 }
 
 void Engine::take_turn(Duration elapsed) noexcept {
@@ -182,6 +197,7 @@ void Engine::take_turn(Duration elapsed) noexcept {
 void Engine::run_instant(Time time) {
   events_.advance_to(time);
   if (std::exchange(fluid_model_step_, std::nullopt) == now()) fluid_model_->step();
+  if (packet_model_ != nullptr) packet_model_->step();
   while (events_.has_due()) {
     Event event = events_.pop_due();
     critical_path_ = std::move(event.critical_path);

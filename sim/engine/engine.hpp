@@ -71,6 +71,19 @@ class FluidModel {
   [[nodiscard]] virtual bool runs_in_simgrid() const { return false; }
 };
 
+/// Something with far too many events of its own for the engine's queue, as packets have. It runs
+/// them by itself, but never past the engine's next instant.
+class PacketModel {
+ public:
+  virtual ~PacketModel() = default;
+
+  /// Runs up to `limit`, if there is one, or until it has something to tell. Returns the time at
+  /// which it has stopped, or nothing if no one waits for it.
+  virtual std::optional<Time> run_until(std::optional<Time> limit) = 0;
+  /// Runs at that time, before its events.
+  virtual void step() = 0;
+};
+
 /// The clock, the event queue and the actors of one simulation, run by SimGrid's loop. Events of
 /// one instant run in order of insertion, on the main stack. A process may use many engines, one
 /// after another.
@@ -123,6 +136,8 @@ class Engine : private SimgridLoopClient {
   /// An engine has at most one fluid model at a time.
   void attach(FluidModel& fluid_model);
   void detach_fluid_model() { fluid_model_ = nullptr; }
+  /// The model must live for as long as the engine runs.
+  void attach(PacketModel& packet_model) { packet_model_ = &packet_model; }
 
   /// `tick` runs between events, about once in a thousand. It must not touch the simulation, but
   /// may end it by throwing.
@@ -140,6 +155,7 @@ class Engine : private SimgridLoopClient {
   void take_turn(Duration elapsed) noexcept override;
   void push(Time time, Callback&& callback, CriticalPath&& critical_path, TimeCategory category);
   std::optional<Time> next_instant();
+  std::optional<Time> run_packets(std::optional<Time> next);
   void run_instant(Time time);
   bool resume_actors();
   bool unwind_actors();
@@ -156,6 +172,7 @@ class Engine : private SimgridLoopClient {
   int unfinished_actors_ = 0;
   FluidModel* fluid_model_ = nullptr;
   std::optional<Time> fluid_model_step_;
+  PacketModel* packet_model_ = nullptr;
   std::exception_ptr failure_;
   Callback tick_;
   std::uint64_t events_scheduled_ = 0;

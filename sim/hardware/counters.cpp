@@ -157,7 +157,7 @@ std::vector<TimeShare> Meter::critical_path() const {
   return shares_between(hardware_->machine(), critical_path_, hardware_->engine().critical_path());
 }
 
-std::vector<Usage> Meter::links(std::size_t limit) const {
+std::vector<Usage> Meter::links(std::size_t limit, bool has_packets) const {
   const Machine& machine = hardware_->machine();
   std::vector<std::pair<double, DirectionId>> ranked;  // A heap, with the least busy on top.
   for (DirectionId direction = 0; is_link(machine, direction); ++direction) {
@@ -177,6 +177,7 @@ std::vector<Usage> Meter::links(std::size_t limit) const {
   for (const auto& [order, direction] : ranked) {
     result.push_back({machine.direction_name(direction), machine.link_model(direction).name,
                       Bytes::nearest(carried(direction).payload), utilization(direction)});
+    if (has_packets) result.back().port = hardware_->network().port_counts(direction);
   }
   return result;
 }

@@ -18,6 +18,7 @@ struct Usage {
   double utilization = 0;  ///< From 0 to 1, headers included; of a class, its busiest member's.
   std::string busiest;     ///< Of a class: that member.
   bool is_memory = false;
+  std::optional<PortCounts> port{};  ///< Only a link of a run with packets has these.
 };
 
 struct Bottleneck {
@@ -34,7 +35,7 @@ class Meter {
   /// Every class of link, and each kind of memory that was used, busiest first.
   [[nodiscard]] std::vector<Usage> classes() const;
   /// At most `limit` of the directions that carried anything, busiest first.
-  [[nodiscard]] std::vector<Usage> links(std::size_t limit) const;
+  [[nodiscard]] std::vector<Usage> links(std::size_t limit, bool has_packets = false) const;
   [[nodiscard]] Carried carried(ResourceId resource) const;
   /// Of the links between nodes that carried anything.
   [[nodiscard]] std::set<LinkFamily> network_families() const;

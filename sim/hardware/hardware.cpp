@@ -3,15 +3,21 @@
 #include <algorithm>
 
 #include "sim/network/flow/flow_network.hpp"
+#include "sim/network/packet/packet_network.hpp"
 
 namespace fabricast {
 
 Hardware::Hardware(const System& system, Fidelity fidelity, std::uint64_t seed,
-                   viz::Timeline* timeline, double tolerance)
+                   viz::Timeline* timeline, double tolerance, bool fast_forward)
     : machine_(system.machine),
       routes_(system, seed),
       trace_(timeline == nullptr ? std::nullopt : std::make_optional<Trace>(*timeline, machine_)),
-      network_(make_flow_network(engine_, machine_, routes_, fidelity, tolerance, trace())) {}
+      network_([&] {
+        auto flows = make_flow_network(engine_, machine_, routes_, fidelity, tolerance, trace());
+        if (fidelity != Fidelity::packet || !system.router) return flows;
+        return make_packet_network(engine_, system, routes_, std::move(flows), seed, fast_forward,
+                                   trace());
+      }()) {}
 
 const Route& Hardware::inside(DeviceId from, DeviceId to) {
   route_.clear();

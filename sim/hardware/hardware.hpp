@@ -24,8 +24,9 @@ struct TunerTrial;
 class Hardware {
  public:
   /// `timeline` may be null. A link's load may drift by `tolerance` before rates are solved again.
+  /// With `fast_forward`, packets skip steady spells.
   Hardware(const System& system, Fidelity fidelity, std::uint64_t seed, viz::Timeline* timeline,
-           double tolerance = 0);
+           double tolerance = 0, bool fast_forward = true);
 
   Engine& engine() { return engine_; }
   [[nodiscard]] const Machine& machine() const { return machine_; }
@@ -74,6 +75,10 @@ class Hardware {
   void corrupt(std::int64_t transfer) { until_corruption_ = transfer; }
   [[nodiscard]] bool corruption_is_due() const { return until_corruption_ >= 0; }
 
+  /// The traffic class of the workload that is being prepared or started, which its parts keep.
+  void set_traffic_class(std::uint8_t traffic_class) { traffic_class_ = traffic_class; }
+  [[nodiscard]] std::uint8_t traffic_class() const { return traffic_class_; }
+
   /// Folded collectives that have run as bulk flows.
   void count_bulk_fold() { ++bulk_folds_; }
   [[nodiscard]] std::int64_t bulk_folds() const { return bulk_folds_; }
@@ -89,10 +94,13 @@ class Hardware {
   std::unique_ptr<Network> network_;
   Faults faults_{engine_, machine_, routes_, *network_};
   Route route_;  // Of the path being built.
-  std::unordered_map<DeviceId, Gpu> gpus_;
+  std::unordered_map<DeviceId, Gpu, std::hash<DeviceId>, std::equal_to<>,
+                     SmallAllocator<std::pair<const DeviceId, Gpu>>>
+      gpus_;
   std::vector<std::unique_ptr<Nic>> nics_{machine_.devices().size()};  // Each is under its port.
   std::unordered_map<DeviceId, DriveQueues> drives_;
   int streams_ = 0;
+  std::uint8_t traffic_class_ = 0;
   std::int64_t until_corruption_ = -1;
   std::int64_t bulk_folds_ = 0;
   TunerTrial* tuner_trial_ = nullptr;

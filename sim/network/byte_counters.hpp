@@ -30,6 +30,10 @@ class ByteCounters {
     }
     is_shared_out_ = false;
   }
+  void add(ResourceId resource, Carried more) {
+    carried_[resource].payload += more.payload;
+    carried_[resource].wire += more.wire;
+  }
   [[nodiscard]] std::size_t size() const { return carried_.size(); }
   std::span<const Carried> read() {
     if (!is_shared_out_) share_out();

@@ -8,11 +8,12 @@
 #include "sim/network/byte_counters.hpp"
 #include "sim/network/message.hpp"
 #include "sim/network/network_load.hpp"
+#include "sim/network/packet_counts.hpp"
 #include "sim/network/reservations.hpp"
 
 namespace fabricast {
 
-enum class Fidelity { flow, simgrid };
+enum class Fidelity { flow, simgrid, packet };
 
 /// The other traffic around which a closed form is routed.
 enum class Rivals { none, present };
@@ -46,7 +47,7 @@ class Network {
   }
 
   /// Must come before any message if `change` will be called. Paths then need `find_again`.
-  void expect_changes() { expects_changes_ = true; }
+  virtual void expect_changes() { expects_changes_ = true; }
   [[nodiscard]] bool expects_changes() const { return expects_changes_; }
   /// Changes resources under the messages in flight, which wait at one that has failed. With
   /// `reroute`, the routes have changed too, and all messages go on by the new ones.
@@ -60,13 +61,15 @@ class Network {
   NetworkLoad* planned_load(Rivals rivals = Rivals::none);
 
   [[nodiscard]] const Resources& resources() const { return resources_; }
-  /// The resource at which these uses take longest.
-  ResourceId narrowest(std::span<const Use> uses) { return resources_.narrowest(uses).resource; }
+  Resources::Narrowest narrowest(std::span<const Use> uses) { return resources_.narrowest(uses); }
   /// Adds to what resources have carried, for traffic whose time is known without sending it.
   void count(std::span<const Use> uses, double bytes, double payload) {
     counters_.add(uses, bytes, payload);
   }
-  std::span<const Carried> carried();
+  virtual std::span<const Carried> carried();
+  /// These two tell of a model that has packets.
+  virtual std::optional<PacketSummary> packet_summary() { return std::nullopt; }
+  virtual PortCounts port_counts(DirectionId /*direction*/) { return {}; }
   [[nodiscard]] virtual std::int64_t transfers_ended() const = 0;
   /// Must come before `load` is called.
   virtual void watch_loads() = 0;

@@ -18,6 +18,7 @@ struct Connection {
   std::uint64_t queue_pair = 0;  ///< ECMP hashes it together with the ports.
   double efficiency = 1;  ///< The part of a NIC's line rate that the sender's software reaches.
   int queue_pairs = 1;    ///< So many, numbered from `queue_pair` on, each carry an equal part.
+  std::uint8_t traffic_class = 0;  ///< With packets, each class has queues of its own.
 };
 
 /// The part of a path that lies between two ports, where the network chooses the cables.
@@ -66,6 +67,9 @@ struct Path {
   [[nodiscard]] Duration latency() const { return wire_latency + device_latency; }
   [[nodiscard]] Duration latency(Bytes size) const {
     return latency() + std::min(size, packet) / store_and_forward;
+  }
+  void set_traffic_class(std::uint8_t traffic_class) {
+    if (network) network->connection.traffic_class = traffic_class;
   }
   /// Leaves only the latency of links and of what forwards between them.
   void drop_device_latency() {

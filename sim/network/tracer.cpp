@@ -133,14 +133,35 @@ void Trace::fold(std::string_view name, std::span<const Use> uses, double size, 
     timeline_.minor_slice(track, label, start, end, Bytes::nearest(size * fraction));
 }
 
-Trace::Gauge Trace::new_gauge(DirectionId direction) {
+Trace::Gauge Trace::new_gauge(DirectionId direction, std::string_view group,
+                              std::string_view unit) {
   const viz::Selection& selection = timeline_.selection();
   const bool shown = selection.has_kind(TrackKind::links) &&
                      (selection.has_node(machine_.node_of(machine_.source(direction))) ||
                       selection.has_node(machine_.node_of(machine_.target(direction))));
   if (!shown && !timeline_.sketches()) return {unwanted};
-  return {timeline_.counter("links", machine_.direction_name(direction), "% busy", shown),
+  return {timeline_.counter(group,
+                            machine_.direction_name(direction) +
+                                (group == "links" ? "" : fmt::format(" {}", group)),
+                            unit, shown),
           machine_.capacity(direction)};
+}
+
+void Trace::port_gauge(DirectionId direction, PortGauge gauge, Time time, double value) {
+  constexpr auto labels = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"queues", "KiB"},
+       {"pauses", "% paused"},
+       {"marks", "packets marked"},
+       {"losses", "packets dropped or trimmed"}});
+  if (!wants_loads(time)) return;
+  auto known = port_gauges_.find({direction, gauge});
+  if (known == port_gauges_.end()) {
+    if (value == 0) return;
+    const auto& [group, unit] = labels.at(static_cast<std::size_t>(gauge));
+    known =
+        port_gauges_.emplace(std::pair(direction, gauge), new_gauge(direction, group, unit)).first;
+  }
+  if (known->second.counter != unwanted) timeline_.set(known->second.counter, time, value);
 }
 
 void Trace::draw_load(DirectionId direction, Time time, Bandwidth load) {

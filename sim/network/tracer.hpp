@@ -12,6 +12,9 @@
 
 namespace fabricast {
 
+/// What a timeline shows of a port that has packets, besides its load.
+enum class PortGauge { queue, paused, marks, losses };
+
 /// Draws what the machine does on a timeline: a group of rows for each node. What the timeline does
 /// not want costs one comparison.
 class Trace {
@@ -45,6 +48,8 @@ class Trace {
   void link_load(DirectionId direction, Time time, Bandwidth load) {
     if (wants_loads(time)) draw_load(direction, time, load);
   }
+  /// Such a counter appears when it first leaves zero.
+  void port_gauge(DirectionId direction, PortGauge gauge, Time time, double value);
 
  private:
   using Track = viz::Timeline::Track;
@@ -75,7 +80,8 @@ class Trace {
   void order_rows(NodeId node);
   DeviceRows& rows_of(DeviceId device);
   const DeviceRows& message_rows(DeviceId device);
-  Gauge new_gauge(DirectionId direction);
+  Gauge new_gauge(DirectionId direction, std::string_view group = "links",
+                  std::string_view unit = "% busy");
   void draw_message(DeviceId sender, DeviceId receiver, Bytes size, Time start, Time drained,
                     Time arrived);
   void draw_load(DirectionId direction, Time time, Bandwidth load);
@@ -88,6 +94,7 @@ class Trace {
   std::vector<bool> ordered_;  // By node.
   std::vector<std::unique_ptr<DeviceRows>> devices_;
   std::vector<Gauge> gauges_;  // By direction.
+  std::map<std::pair<DirectionId, PortGauge>, Gauge> port_gauges_;
 };
 
 }  // namespace fabricast

@@ -75,6 +75,33 @@ void Transfers::finish(Ticket ticket) {
   if (sent) sent();
 }
 
+void Transfers::leave(Ticket ticket) {
+  const Transfer transfer = transfers_[ticket];
+  Record& record = records_[transfer.record];
+  add_drain(record.critical_path, record.alone, transfer.held_at);
+  engine_.adopt(record.critical_path);
+  if (record.listener != nullptr) return record.listener->sent(transfer.token);
+  if (const Callback sent = std::exchange(record.sent, nullptr)) sent();
+}
+
+/// Whatever its flight took beyond its time alone was spent in queues.
+void Transfers::land(Ticket ticket, Time arrival) {
+  ++ended_;
+  Transfer& transfer = transfers_[ticket];
+  Record& record = records_[transfer.record];
+  CriticalPath path = record.critical_path.with(record.alone.flight);
+  if (path.end() > arrival) path = record.critical_path.stretched_to(arrival, record.alone.flight);
+  const bool was_held = transfer.held_at != no_resource_class;
+  path.add({category_at(was_held ? Cause::contention : Cause::latency,
+                        was_held ? transfer.held_at : record.alone.narrowest),
+            arrival - path.end()});
+  transfer.next = none;
+  if (record.listener != nullptr)
+    return engine_.at(std::move(path), [this, ticket] { arrive(ticket); });
+  if (record.arrived) engine_.at(std::move(path), std::exchange(record.arrived, nullptr));
+  close(ticket);
+}
+
 void Transfers::account_for(const Transfer& transfer) {
   if (ending_.record == transfer.record && ending_.held_at == transfer.held_at &&
       ending_.drained.end() == engine_.now())

@@ -57,6 +57,10 @@ class Transfers {
   }
   /// Its last byte has left. Its owner hears of that in an event of this instant.
   void drained(Ticket ticket);
+  /// These two take the place of `drained` where the network knows the time of the arrival only
+  /// later. Their transfer shares no record. The first tells the owner at once.
+  void leave(Ticket ticket);
+  void land(Ticket ticket, Time arrival);
   [[nodiscard]] std::int64_t ended() const { return ended_; }
 
   UnloadedTime& alone(Ticket ticket) { return records_[transfers_[ticket].record].alone; }

@@ -3,6 +3,7 @@
 Runs the named benchmarks, or all. A number after a name sets its size, as in `chains 256`.
 Inputs and outputs stay in build/bench. The exit code is 1 if an answer differs from the peer's.
 LOGGOPSIM may name a folder with LogGOPSim and its txt2bin, which then runs beside `ring`.
+HTSIM may name the program htsim_uec, which then runs beside `packets`.
 """
 
 import sys
@@ -14,6 +15,7 @@ import collectives
 import folding
 import growth
 import kernels
+import packets
 import programs
 import solver
 import sweeps
@@ -31,6 +33,8 @@ BENCHMARKS: dict[str, tuple[Callable[[int], Outcome], int]] = {
     "scale": (collectives.scale, 16384),
     "growth": (growth.growth, 12),
     "folding": (folding.folding, 16),
+    "packets": (packets.permutation, 1024),
+    "packets-large": (packets.large_runs, 1024),
     "heat": (programs.heat, 256),
     "reductions": (kernels.reductions, 64),
     "gemm": (kernels.gemm, 2048),

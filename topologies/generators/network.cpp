@@ -54,7 +54,11 @@ void describe_network(spec::Fields& fields, NetworkPlan& plan, CableKeys& cables
       "routing", plan.routing, routing_names,
       "`auto` is what the link's technology runs; `static` fixes the route by the destination; "
       "`ecmp` hashes each stream onto one shortest route; `adaptive` spreads a stream over the "
-      "routes that have room; `spray` spreads it evenly over all shortest routes");
+      "routes that have room; `spray` spreads it evenly over all shortest routes. With packets, "
+      "`reps` sprays on the routes that have lately been free, and `flowlet` hashes anew after "
+      "each pause; flows take these two as `adaptive` and `ecmp`");
+  fields.add("transport", plan.transport, "How it moves packets; by default the link's own")
+      .section("transport");
   fields.add("cables", cables,
              R"(Lengths such as "30 m", at 5 ns a metre in place of the 3 m in a link's latency)");
 }
@@ -66,6 +70,15 @@ std::set<std::int32_t> network_classes(const Machine& machine) {
     classes.insert(link.link_class);
   }
   return classes;
+}
+
+LinkModel commonest_link(const Machine& machine) {
+  std::vector<std::int64_t> cables(machine.link_classes().size());
+  for (const Link& link : machine.links().subspan(machine.first_network_link()))
+    cables[link.link_class] += link.count;
+  const auto commonest = std::ranges::max_element(cables);
+  if (commonest == cables.end() || *commonest == 0) return {};
+  return machine.link_classes()[commonest - cables.begin()].model;
 }
 
 void note_idle_lengths(Site& site) {
@@ -147,16 +160,16 @@ Topology build_network(const Generator& generator, Site& site) {
 }
 
 Routing usual_routing(const Machine& machine) {
-  std::vector<std::int64_t> cables(machine.link_classes().size());
-  for (const Link& link : machine.links().subspan(machine.first_network_link()))
-    cables[link.link_class] += link.count;
-  const auto commonest = std::ranges::max_element(cables);
-  if (commonest == cables.end() || *commonest == 0) return Routing::fixed;
-  const LinkModel& link = machine.link_classes()[commonest - cables.begin()].model;
+  const LinkModel link = commonest_link(machine);
   constexpr Bandwidth hdr_rate = gigabytes_per_second(24.9);
   const bool is_recent = link.family == LinkFamily::infiniband && data_rate(link) >= hdr_rate;
   if (link.adaptive_routing.value_or(is_recent)) return Routing::adaptive;
   return link.family == LinkFamily::ethernet ? Routing::ecmp : Routing::fixed;
+}
+
+std::string usual_transport(const Machine& machine) {
+  const LinkModel link = commonest_link(machine);
+  return link.transport.value_or(link.family == LinkFamily::ethernet ? "roce" : "infiniband");
 }
 
 spec::Section network_section() {

@@ -12,6 +12,7 @@ namespace fabricast {
 struct NetworkPlan {
   std::unique_ptr<Generator> generator;
   spec::Value link;
+  spec::Value transport;
   CableLengths lengths;
   Routing routing = Routing::automatic;
 };
@@ -28,6 +29,9 @@ Topology build_network(const Generator& generator, Site& site);
 
 /// The routing that the technology of most of the network's cables runs.
 Routing usual_routing(const Machine& machine);
+
+/// The name of the transport that they run.
+std::string usual_transport(const Machine& machine);
 
 spec::Section network_section();
 

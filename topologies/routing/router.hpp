@@ -11,7 +11,7 @@ namespace fabricast {
 
 /// How traffic chooses among the paths that a router offers. `fixed` is the scenario's `static`.
 /// A system that is built has replaced `automatic` by one of the others.
-enum class Routing { automatic, fixed, ecmp, adaptive, spray };
+enum class Routing { automatic, fixed, ecmp, adaptive, spray, reps, flowlet };
 
 inline constexpr auto routing_names = std::to_array<spec::Named<Routing>>({
     {"auto", Routing::automatic},
@@ -19,7 +19,15 @@ inline constexpr auto routing_names = std::to_array<spec::Named<Routing>>({
     {"ecmp", Routing::ecmp},
     {"adaptive", Routing::adaptive},
     {"spray", Routing::spray},
+    {"reps", Routing::reps},
+    {"flowlet", Routing::flowlet},
 });
+
+/// The routing that stands for this one where there are no packets.
+constexpr Routing for_flows(Routing routing) {
+  if (routing == Routing::reps) return Routing::adaptive;
+  return routing == Routing::flowlet ? Routing::ecmp : routing;
+}
 
 /// Whether the packets of one stream take different paths.
 constexpr bool spreads_packets(Routing routing) {

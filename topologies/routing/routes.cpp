@@ -29,8 +29,8 @@ Routes::Routes(const System& system, std::uint64_t seed)
     : system_(&system),
       machine_(&system.machine),
       down_(std::make_unique<DownLinks>()),
-      network_(std::make_unique<NetworkRoutes>(system.machine, system.router.get(), system.routing,
-                                               *down_, seed)),
+      network_(std::make_unique<NetworkRoutes>(system.machine, system.router.get(),
+                                               for_flows(system.routing), *down_, seed)),
       inside_(system.machine.groups().size()) {}
 
 Routes::Routes(Routes&& other) noexcept = default;
@@ -55,7 +55,7 @@ void Routes::append_across(DeviceId from_port, DeviceId to_port, std::uint64_t s
                            int streams) {
   if (is_pool_client(from_port) && is_pool_client(to_port)) {
     append_pooled(from_port, to_port, stream, route);
-  } else if (streams > 1 && system_->routing == Routing::ecmp) {
+  } else if (streams > 1 && routing() == Routing::ecmp) {
     append_hashed(from_port, to_port, stream, streams, route);
   } else {
     append_routed(from_port, to_port, stream, route);
@@ -124,7 +124,7 @@ bool Routes::cabled_directly(DeviceId from, DeviceId to) {
          !over_nvlink(from, to) && reaches(from, to);
 }
 
-Routing Routes::routing() const { return system_->routing; }
+Routing Routes::routing() const { return for_flows(system_->routing); }
 
 const std::vector<int>& Routes::dims() const { return system_->dims; }
 
@@ -143,7 +143,7 @@ Crossing Routes::crossing(DeviceId from, DeviceId to) {
 void Routes::set_load(const StreamLoad* load) { network_->set_load(load); }
 
 bool Routes::depends_on_load() {
-  return system_->routing == Routing::adaptive && cable_groups()->leaves_a_choice();
+  return routing() == Routing::adaptive && cable_groups()->leaves_a_choice();
 }
 
 const std::shared_ptr<const CableGroups>& Routes::cable_groups() {
@@ -153,7 +153,7 @@ const std::shared_ptr<const CableGroups>& Routes::cable_groups() {
 Bandwidth Routes::capacity(DirectionId direction) const { return network_->capacity(direction); }
 
 bool Routes::sees_speed_of(LinkId link) const {
-  return spreads_packets(system_->routing) && machine_->in_network(forward(link));
+  return spreads_packets(routing()) && machine_->in_network(forward(link));
 }
 
 void Routes::set_link_speed(LinkId link, double speed) {

@@ -153,6 +153,12 @@ std::string result_text(const Result& result, bool all_rows) {
       fmt::format("{} ({})\n\n{}\n{}\n", printable(result.name), printable(result.setting),
                   tables_text(result, all_rows), printable(result.bottleneck));
   text += explanation_text(result.explanation, result.time);
+  if (const std::optional<PacketCounts>& packets = result.packets) {
+    text += fmt::format(
+        "Packets: {} sent, {} marked, {} trimmed, {} dropped, {} sent again; {} pauses.\n",
+        packets->sent, packets->marked, packets->trimmed, packets->dropped, packets->retransmitted,
+        packets->pauses);
+  }
   if (result.accuracy && !result.accuracy->points.empty()) {
     text += fmt::format("Absolute error: {}.\n", error_text(summarise(result.accuracy->points)));
     if (!result.accuracy->source.empty())

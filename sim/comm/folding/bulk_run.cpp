@@ -97,7 +97,7 @@ void BulkRun::go_on(std::size_t part) {
   // With no rival to blame, a link has become slower.
   const bool has_rival = last.slowed_at != no_resource;
   const ResourceId at =
-      has_rival ? last.slowed_at : network_.narrowest((*last.loads)[last_part_].uses);
+      has_rival ? last.slowed_at : network_.narrowest((*last.loads)[last_part_].uses).resource;
   done_({end_, delay,
          category_at(has_rival ? Cause::contention : Cause::serialisation,
                      resource_class_of(network_.resources().machine(), at))});

@@ -15,6 +15,7 @@ class HostThreads {
   HostThreads(Hardware& hardware, std::vector<RankBinding> bindings);
 
   [[nodiscard]] Hardware& hardware() const { return hardware_; }
+  [[nodiscard]] std::uint8_t traffic_class() const { return traffic_class_; }
   [[nodiscard]] std::span<const RankBinding> bindings() const { return bindings_; }
   [[nodiscard]] const RankBinding& binding(RankId rank) const { return bindings_[rank]; }
   [[nodiscard]] const CpuModel& cpu(RankId rank) const;
@@ -48,6 +49,7 @@ class HostThreads {
   [[nodiscard]] DeviceId copier(const Buffer& from, const Buffer& to) const;
 
   Hardware& hardware_;
+  std::uint8_t traffic_class_ = hardware_.traffic_class();
   std::vector<RankBinding> bindings_;
   std::vector<Fifo<Task>> threads_;  // The first task of each is running.
   int first_copy_stream_ = hardware_.new_stream(static_cast<int>(bindings_.size()));

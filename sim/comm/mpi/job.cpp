@@ -15,6 +15,7 @@ Job::Job(Hardware& hardware, std::vector<RankBinding> bindings, JobOptions optio
       threads_(hardware, std::move(bindings)),
       rdma_(threads_),
       point_to_point_(threads_, rdma_, options_.library.mpi, options_.gpudirect) {
+  options_.library.nccl.traffic_class = hardware.traffic_class();
   if (!options_.gpudirect) options_.library.nccl.gpudirect_distance = DirectDistance::never;
 }
 

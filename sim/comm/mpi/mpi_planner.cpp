@@ -39,6 +39,7 @@ class MpiPlanner final : public Planner {
     if (std::all_of(group_.ranks.begin(), group_.ranks.end(),
                     [&](RankId rank) { return group_.threads.is_ideal(rank); })) {
       NcclModel free;
+      free.traffic_class = group_.threads.traffic_class();
       free.simple.chunk = free.simple.smallest_chunk = group_.model.segment;
       ideal_ = make_nccl_planner(group_.threads.hardware(), free, devices_);
     }

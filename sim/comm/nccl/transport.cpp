@@ -54,6 +54,7 @@ NcclConnection Transport::connect(const Edge& edge, int channels) {
   }
   if (hardware_.network().expects_changes())
     connection.path.find_again = [this, edge, channels] { return connect(edge, channels).path; };
+  connection.path.set_traffic_class(model_.traffic_class);
   connection.from_kernel = kind(edge.from) == DeviceKind::gpu;
   connection.block_latency = machine_.model(edge.from).gpu.block_latency;
   const NicModel& sender = machine_.model(connection.path.sender).nic;

@@ -7,12 +7,12 @@
 namespace fabricast {
 
 Connection QueuePair::connection() const {
-  return {local_port, remote_port, spec::mix(local, remote)};
+  return {local_port, remote_port, spec::mix(local, remote), 1, 1, traffic_class};
 }
 
 QueuePair Rdma::connect(RankId local, RankId remote, int rail) {
   const auto port = [&](RankId rank) { return rail == 0 ? own_port(rank) : rails(rank).at(rail); };
-  const QueuePair pair{local, remote, port(local), port(remote)};
+  const QueuePair pair{local, remote, port(local), port(remote), threads_.traffic_class()};
   if (pair.local_port == no_device || pair.remote_port == no_device) {
     // Throws, naming both.
     hardware_.path(threads_.binding(local).device(), threads_.binding(remote).device());
@@ -111,7 +111,8 @@ void Rdma::notify(const QueuePair& pair, Callback arrived) {
 }
 
 void Rdma::acknowledge(const QueuePair& pair, DeviceId origin, Callback arrived) {
-  const Connection back{pair.remote_port, pair.local_port, pair.connection().queue_pair};
+  const Connection back{pair.remote_port,  pair.local_port, pair.connection().queue_pair, 1, 1,
+                        pair.traffic_class};
   hardware_.nic(pair.remote_port)
       .send_control(back, pair.remote_port, origin, Bytes(0), {}, std::move(arrived));
 }

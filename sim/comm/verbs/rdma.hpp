@@ -14,8 +14,11 @@ struct QueuePair {
   RankId remote = 0;
   DeviceId local_port = no_device;
   DeviceId remote_port = no_device;
+  std::uint8_t traffic_class = 0;
 
-  [[nodiscard]] QueuePair reversed() const { return {remote, local, remote_port, local_port}; }
+  [[nodiscard]] QueuePair reversed() const {
+    return {remote, local, remote_port, local_port, traffic_class};
+  }
   [[nodiscard]] Connection connection() const;
   auto operator<=>(const QueuePair&) const = default;
 };

@@ -36,6 +36,14 @@ BulkFlows::Ticket BulkFlows::start(Request request) {
   return id;
 }
 
+void BulkFlows::cancel(Ticket ticket) {
+  Running& flow = flows_[ticket];
+  flow.request.ended = [](Outcome /*outcome*/) {};
+  if (!flow.handle) return;
+  solver_->stop({&*flow.handle, 1});
+  end(ticket, {});
+}
+
 std::vector<Bandwidth> BulkFlows::fair_rates(Ticket ticket) const {
   const Running& flow = flows_[ticket];
   if (!flow.handle) return {};

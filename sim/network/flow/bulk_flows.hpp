@@ -40,6 +40,14 @@ class BulkFlows {
 
   /// A flow that needs a failed resource waits, and is interrupted by the next fault.
   Ticket start(Request request);
+  /// Ends a flow whose `ended` has not run, and then never will. All its bytes stay counted.
+  void cancel(Ticket ticket);
+  /// The present rate of one of its messages, or its limit if it does not run.
+  [[nodiscard]] Bandwidth rate(Ticket ticket) const {
+    const Running& flow = flows_[ticket];
+    const Traffic& traffic = flow.request.traffic;
+    return flow.handle ? solver_->level(*flow.handle) * traffic.streams : traffic.max_rate;
+  }
   /// Those of the uses that it takes to find a conflict. The result holds until the next call.
   std::span<const Use> binding(std::span<const Use> uses) {
     return stripes_ ? stripes_->thin_out(uses) : uses;

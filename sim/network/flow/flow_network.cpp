@@ -18,7 +18,7 @@ class FlowNetwork final : public Network, private Reservations::Links {
       : Network(machine, routes),
         engine_(engine),
         trace_(trace),
-        maxmin_(fidelity == Fidelity::flow
+        maxmin_(fidelity != Fidelity::simgrid
                     ? make_maxmin_solver(engine, resources_.all(), {.tolerance = tolerance})
                     : nullptr),
         simgrid_(maxmin_ ? nullptr : make_simgrid_solver(engine, grouped_resources())) {

@@ -49,6 +49,8 @@ class MaxMinSolver : public FlowSolver {
   [[nodiscard]] virtual Bandwidth demand(ResourceId resource) const = 0;
   /// The sum over a resource's flows of their shares times their weights there.
   [[nodiscard]] virtual double weight(ResourceId resource) const = 0;
+  /// A running flow's rate for each of its shares, as of the last instant that has settled.
+  [[nodiscard]] virtual Bandwidth level(Handle flow) = 0;
   /// Stops running flows, and returns the bytes that each has left for each of its shares.
   virtual std::vector<double> stop(std::span<const Handle> flows) = 0;
   /// The flows that use the resource must have been stopped.

@@ -43,6 +43,9 @@ Json usage_list(const std::vector<Usage>& usages, bool memories) {
                     {"bytes", usage.bytes.count()},
                     {"utilization", usage.utilization}});
     if (!usage.busiest.empty()) list.back()["busiest"] = usage.busiest;
+    if (!usage.port) continue;
+    list.back()["queue_max_bytes"] = usage.port->queue_max.count();
+    list.back()["paused_us"] = in_us(usage.port->paused);
   }
   return list;
 }
@@ -111,6 +114,12 @@ void write_result(const Result& result, const Table& rows, const TextSink& sink)
     head["fct"] = flow_completion_json(*completion);
   head.update(explanation_json(result.explanation));
   if (result.accuracy) head["measured"] = accuracy_json(*result.accuracy);
+  if (const std::optional<PacketCounts>& packets = result.packets) {
+    head["packets"] = {{"sent", packets->sent},       {"hops", packets->hops},
+                       {"marked", packets->marked},   {"trimmed", packets->trimmed},
+                       {"dropped", packets->dropped}, {"retransmitted", packets->retransmitted},
+                       {"pauses", packets->pauses}};
+  }
   const auto explained = result.table.explained_row();
   const Json tail{{"bottleneck", result.bottleneck},
                   {"bottleneck_row", explained ? Json(*explained) : Json()},

@@ -33,6 +33,7 @@ struct Result {
   std::optional<LatencyProfile> latency;  ///< Only a lone workload can have one.
   std::vector<Usage> classes;             ///< The use of links and memories, busiest first.
   std::vector<Usage> links;
+  std::optional<PacketCounts> packets;
   Explanation explanation;
   spec::Value map;                   ///< See `link_map`.
   std::optional<Accuracy> accuracy;  ///< When the scenario has `measured`.

@@ -74,7 +74,7 @@ class Simulation {
   Simulation(const Scenario& scenario, viz::Timeline* timeline, RunObserver observer)
       : system(system_of(scenario, observer)),
         hardware(system, scenario.settings.fidelity, scenario.settings.seed, timeline,
-                 scenario.settings.drift()),
+                 scenario.settings.drift(), scenario.settings.fast_forward),
         files(scenario.files),
         notes(system.notes),
         context{system, hardware, scenario.parts, scenario.settings, files, notes},
@@ -167,6 +167,12 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
     simulation.context.note(*incast);
   Findings findings = job_set.findings();
   if (scenario.workloads) findings.bottleneck = meter.bottleneck().story;
+  const std::optional<PacketSummary> packets = simulation.hardware.network().packet_summary();
+  if (packets && !packets->congestion.empty()) findings.bottleneck += ' ' + packets->congestion;
+  if (packets && packets->has_flows)
+    simulation.context.note(
+        "Reductions in switches and traffic through pooled memory ran as flows, which do not meet "
+        "the packets.");
   const bool used_network = !meter.network_families().empty();
   std::vector<std::string> technologies;
   std::vector<Usage> classes = meter.classes();
@@ -198,7 +204,8 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
       .bottleneck = std::move(findings.bottleneck),
       .latency = std::move(findings.latency),
       .classes = std::move(classes),
-      .links = meter.links(options.links),
+      .links = meter.links(options.links, packets.has_value()),
+      .packets = packets ? std::optional(packets->counts) : std::nullopt,
       .explanation = explain_run(simulation.system, simulation.hardware, meter, simulation.notes),
       .map = link_map(simulation.hardware, meter, scenario.system),
       .accuracy = std::move(accuracy),

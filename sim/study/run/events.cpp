@@ -60,7 +60,7 @@ std::vector<Fault> read_events(const spec::Value& events, const Machine& machine
   const std::vector<spec::Value> items = events.items();
   if (items.size() > max_events)
     events.fail(fmt::format("more than {} events; use fewer", max_events));
-  if (!items.empty() && fidelity != Fidelity::flow) {
+  if (!items.empty() && fidelity == Fidelity::simgrid) {
     events.fail(R"(the SimGrid cross-check has no faults; set simulation.fidelity to "flow")");
   }
   std::vector<Fault> faults;

@@ -67,6 +67,7 @@ void JobSet::start() {
         start_of(entry.value),
         [&] {
           entry.started = true;
+          entry.context.hardware.set_traffic_class(traffic_class_of(entry.value));
           entry.workload->start([&] {
             entry.end = engine.now();
             entry.ended = true;

@@ -58,6 +58,10 @@ spec::Value result_outline(const Scenario& scenario, JobSet& job_set) {
       .classes = {link, {.busiest = word, .is_memory = true}}, .links = {link}, .notes = {word}};
   result.explanation.critical_path.push_back({.link_class = word, .technology = word});
   result.explanation.system.routing = word;
+  if (scenario.settings.fidelity == Fidelity::packet) {
+    result.packets.emplace();
+    result.links.front().port.emplace();
+  }
   if (scenario.workloads) {
     for (Table& table : *tables) {
       WorkloadRun& run = result.workloads.emplace_back(WorkloadRun{.nodes = {0}});

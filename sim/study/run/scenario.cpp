@@ -154,8 +154,8 @@ std::vector<spec::Section> scenario_sections() {
   for (const auto& more : {system_sections(),
                            workload_sections(),
                            {expectation_section(), rank_by_section()},
-                           {event_section(), measured_section(), link_section(), device_section(),
-                            library_section()}}) {
+                           {event_section(), measured_section(), link_section(),
+                            transport_section(), device_section(), library_section()}}) {
     sections.insert(sections.end(), more.begin(), more.end());
   }
   return sections;

@@ -35,6 +35,12 @@ void describe_kind(spec::Fields& fields, Workload& workload) {
   workload.describe(fields);
   Duration start;
   fields.add("start", start, "When it begins").at_most(latest_start);
+  int traffic_class = 0;
+  fields
+      .add("traffic_class", traffic_class,
+           "With packets, each class has its own queues and pauses, and they share a link in turn")
+      .at_least(0)
+      .at_most(traffic_classes - 1);
 }
 
 }  // namespace

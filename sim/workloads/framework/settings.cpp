@@ -6,7 +6,7 @@ namespace fabricast {
 namespace {
 
 constexpr auto fidelity_names = std::to_array<spec::Named<Fidelity>>(
-    {{"flow", Fidelity::flow}, {"simgrid", Fidelity::simgrid}});
+    {{"flow", Fidelity::flow}, {"packet", Fidelity::packet}, {"simgrid", Fidelity::simgrid}});
 
 constexpr auto payload_names = std::to_array<spec::Named<PayloadMode>>(
     {{"auto", PayloadMode::automatic}, {"real", PayloadMode::real}, {"none", PayloadMode::none}});
@@ -17,8 +17,10 @@ constexpr auto detail_names = std::to_array<spec::Named<Detail>>(
 }  // namespace
 
 void Settings::describe(spec::Fields& fields) {
-  fields.add("fidelity", fidelity, fidelity_names,
-             "The solver that shares links: the built-in one, or SimGrid's as a slow cross-check");
+  fields.add(
+      "fidelity", fidelity, fidelity_names,
+      "How the network is simulated: as flows that share links fairly, as packets with buffers and "
+      "congestion control, or as flows in SimGrid's solver, which is a slow cross-check");
   fields.add("payload", payload, payload_names,
              "Whether real bytes are moved and checked; `auto` does so within the budget. It "
              "changes no time");
@@ -40,6 +42,8 @@ void Settings::describe(spec::Fields& fields) {
            "Lets a link's load drift this far, as `\"1%\"` or `0.01`, before its rates are solved "
            "again, which speeds up large uneven traffic. Without it rates are exact")
       .accepts({"number", "string"});
+  fields.add("fast_forward", fast_forward,
+             "With packets, whether spells of steady rates are skipped");
   fields.add("seed", seed, "For ECMP, random traffic and test data");
   fields
       .add("corrupt", corrupt,

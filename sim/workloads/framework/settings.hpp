@@ -23,6 +23,7 @@ struct Settings {
   Detail detail = Detail::automatic;
   std::int64_t fold_messages = default_fold_messages;
   spec::Value tolerance;
+  bool fast_forward = true;
   std::uint64_t seed = 1;
   std::optional<std::int64_t> corrupt;
 

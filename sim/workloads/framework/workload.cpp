@@ -18,8 +18,13 @@ void WorkloadContext::refuse_unless(const spec::Value& key, bool applies,
 std::unique_ptr<Workload> make_workload(const spec::Value& value, const WorkloadContext& context) {
   std::unique_ptr<Workload> workload = read_workload(value);
   for (const auto& [name, key] : value.members()) context.refuse_unless(key, true, "");
+  context.hardware.set_traffic_class(traffic_class_of(value));
   workload->prepare(context, value);
   return workload;
+}
+
+std::uint8_t traffic_class_of(const spec::Value& value) {
+  return value["traffic_class"] ? static_cast<std::uint8_t>(value["traffic_class"].integer()) : 0;
 }
 
 Duration start_of(const spec::Value& value) {

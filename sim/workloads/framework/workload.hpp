@@ -78,6 +78,7 @@ class Workload {
 std::unique_ptr<Workload> make_workload(const spec::Value& value, const WorkloadContext& context);
 /// When a workload that `make_workload` has accepted is to start.
 Duration start_of(const spec::Value& value);
+std::uint8_t traffic_class_of(const spec::Value& value);
 /// The keys of each kind. The first is "workload".
 std::vector<spec::Section> workload_sections();
 

@@ -120,7 +120,9 @@ void StorageQueue::command(DeviceId host, const Buffer& from, const Buffer& to,
 }
 
 void StorageQueue::signal(DeviceId from, DeviceId to, Bytes size, Callback arrived) {
-  hardware_.network().send(hardware_.path(from, to), size, {}, {}, std::move(arrived));
+  Path path = hardware_.path(from, to);
+  path.set_traffic_class(traffic_class_);
+  hardware_.network().send(path, size, {}, {}, std::move(arrived));
 }
 
 void StorageQueue::read_remotely(const Buffer& from, const Buffer& to, Callback done) {

@@ -38,6 +38,7 @@ class StorageQueue {
   HostThreads& threads_;
   Rdma& rdma_;
   Hardware& hardware_;
+  std::uint8_t traffic_class_ = hardware_.traffic_class();
   StorageEnds ends_;
   bool staged_;
   RankId client_;

@@ -88,7 +88,8 @@ void ReadoutBoards::send(std::size_t index) {
     datagram->events.push_back({queue.front(), births_[queue.front()], hardware_.engine().now()});
   if (plan_.real) datagram->bytes = pack(*datagram);
 
-  const Path path = plan_.path_from(hardware_, index);
+  Path path = plan_.path_from(hardware_, index);
+  path.set_traffic_class(traffic_class_);
   const Bytes size = plan_.size_of(count) + board.headers;
   hardware_.network().send(
       path, size, {}, [this, index] { serve(index); }, [this, datagram] { receiver_(datagram); });

@@ -47,6 +47,7 @@ class ReadoutBoards {
 
   const TriggerPlan& plan_;
   Hardware& hardware_;
+  std::uint8_t traffic_class_ = hardware_.traffic_class();
   TriggerTally& tally_;
   Receiver receiver_;
   std::vector<Time> births_;  // By event.

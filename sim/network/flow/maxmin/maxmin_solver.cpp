@@ -58,6 +58,11 @@ class IncrementalSolver final : public MaxMinSolver, private FluidModel {
     return traffic_.weight(resource);
   }
 
+  [[nodiscard]] Bandwidth level(Handle flow) override {
+    const ActiveFlow& own = traffic_.flow(flow);
+    return Bandwidth(own.group == none ? own.ceiling : bottlenecks_.group(own.group).level);
+  }
+
   std::vector<double> stop(std::span<const Handle> flows) override {
     settle();
     std::vector<double> remainders;

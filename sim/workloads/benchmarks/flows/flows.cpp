@@ -27,6 +27,7 @@ class FlowsWorkload final : public Workload {
   void prepare(const WorkloadContext& context, const spec::Value& value) override {
     hardware_ = &context.hardware;
     place_ = value;
+    traffic_class_ = context.hardware.traffic_class();
     orders_ = list_.read(context, placement_.bindings(context, value, false), value);
     sorted_ = in_order_of_waits(orders_, value[value["file"] ? "file" : "flows"]);
     const bool names_ranks = std::ranges::any_of(
@@ -133,6 +134,7 @@ class FlowsWorkload final : public Workload {
     if (round_ == 0) states_[flow].start = engine.now();
     Path path = path_of(flow);
     path.drop_device_latency();
+    path.set_traffic_class(traffic_class_);
     Network& network = hardware_->network();
     network.prepare(message_, path, orders_[flow].size, {});
     states_[flow].taken -= engine.now().since_start();
@@ -156,6 +158,7 @@ class FlowsWorkload final : public Workload {
 
   Hardware* hardware_ = nullptr;
   spec::Value place_;
+  std::uint8_t traffic_class_ = 0;
   std::vector<FlowOrder> orders_;
   std::vector<std::int32_t> sorted_;
   std::vector<State> states_;

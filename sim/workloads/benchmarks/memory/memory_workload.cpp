@@ -80,7 +80,7 @@ class MemoryWorkload final : public Workload {
 
   void prepare(const WorkloadContext& context, const spec::Value& value) override {
     context_ = &context;
-    if (context.settings.fidelity != Fidelity::flow)
+    if (context.settings.fidelity == Fidelity::simgrid)
       value["kind"].fail(
           R"(SimGrid's links cannot weigh requests and replies; use the fidelity "flow")");
     check_counts(value);

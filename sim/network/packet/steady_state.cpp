@@ -1,0 +1,96 @@
+#include "sim/network/packet/steady_state.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fabricast::packet {
+
+SteadyState::SteadyState(const Parameters& parameters, TimingWheel& wheel, Fabric& fabric,
+                         Nics& nics, PacketCounts& counts)
+    : wheel_(wheel),
+      fabric_(fabric),
+      nics_(nics),
+      counts_(counts),
+      max_payload_(parameters.max_payload),
+      shortest_window_(std::max(microseconds(200), parameters.round_trip * 20)),
+      window_(shortest_window_) {}
+
+void SteadyState::disturb() {
+  is_disturbed_ = true;
+  if (!std::exchange(is_due_, true))
+    wheel_.push({wheel_.now() + shortest_window_, 0, EventKind::review});
+}
+
+SteadyState::Snapshot SteadyState::snapshot() const {
+  Snapshot taken{.counts = counts_};
+  for (PieceId id = 0; id < nics_.pieces().size(); ++id)
+    taken.missing.push_back(nics_.pieces()[id].missing);
+  for (PortId id = 0; id < std::ssize(fabric_.ports()); ++id)
+    taken.ports.push_back(
+        {fabric_.ports()[id].payload, fabric_.ports()[id].wire, fabric_.paused(id)});
+  return taken;
+}
+
+/// It is negative if the rates are not steady. A rate may drift too slowly to show, so a skip is
+/// limited to a few times what was watched, and it leaves each message the bytes of one window.
+double SteadyState::windows_to_skip(const Snapshot& now) const {
+  constexpr double tolerance = 0.01;
+  double windows = 32;
+  for (PieceId id = 0; id < now.missing.size(); ++id) {
+    const Piece& piece = nics_.pieces()[id];
+    if (piece.queue_pair == none) continue;
+    const auto first = static_cast<double>(snapshots_[0].missing[id] - snapshots_[1].missing[id]);
+    const auto second = static_cast<double>(snapshots_[1].missing[id] - now.missing[id]);
+    if (second <= 0 || std::abs(first - second) > tolerance * second) return -1;
+    const auto unsent =
+        static_cast<double>(piece.end - nics_.queue_pairs()[piece.queue_pair].furthest);
+    windows = std::min(windows, unsent / ((first + second) / 2) - 1);
+  }
+  return std::max(0.0, windows);
+}
+
+void SteadyState::skip(const Snapshot& now, double windows) {
+  const Snapshot& before = snapshots_.front();
+  const double factor = windows / 2;
+  for (PieceId id = 0; id < now.missing.size(); ++id) {
+    if (nics_.pieces()[id].queue_pair == none) continue;
+    const double bytes = static_cast<double>(before.missing[id] - now.missing[id]) * factor;
+    nics_.shorten(id, std::llround(bytes / static_cast<double>(max_payload_)) * max_payload_);
+  }
+  for (PortId id = 0; id < std::ssize(now.ports); ++id) {
+    Port& port = fabric_.ports()[id];
+    port.payload += (now.ports[id].payload - before.ports[id].payload) * factor;
+    port.wire += (now.ports[id].wire - before.ports[id].wire) * factor;
+    port.paused += (now.ports[id].paused - before.ports[id].paused) * factor;
+  }
+  counts_.combine(before.counts, [&](std::int64_t& count, std::int64_t earlier) {
+    count += std::llround(static_cast<double>(count - earlier) * factor);
+  });
+}
+
+Duration SteadyState::review(Duration room) {
+  // If nothing moves, a review must not keep the wheel turning.
+  is_due_ = counts_.hops != hops_before_;
+  Duration skipped;
+  if (std::exchange(is_disturbed_, false) || !is_due_) {
+    snapshots_.clear();
+    window_ = shortest_window_;
+  } else if (Snapshot now = snapshot(); snapshots_.size() < 2) {
+    snapshots_.push_back(std::move(now));
+  } else {
+    const double windows = std::min(windows_to_skip(now), room / window_);
+    if (windows >= 1) {
+      skip(now, windows);
+      skipped = std::min(room, window_ * windows);
+    }
+    // Rates that swing may still be steady over a longer window. After a long skip, the rates have
+    // held for so long that the next one may be longer.
+    if (windows < 0 || windows >= 16) window_ = window_ * 2;
+    snapshots_ = {snapshot()};
+  }
+  hops_before_ = counts_.hops;
+  if (is_due_) wheel_.push({wheel_.now() + window_, 0, EventKind::review});
+  return skipped;
+}
+
+}  // namespace fabricast::packet

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/network/packet/nics.hpp"
+
+namespace fabricast::packet {
+
+/// Skips the spells in which all messages go on at steady rates. It compares two windows in a row
+/// in which no message began or ended. If each message got as far in both, it takes the bytes of
+/// the spell off the ends of the messages and counts them, and leaves all packets and timers as
+/// they are.
+class SteadyState {
+ public:
+  SteadyState(const Parameters& parameters, TimingWheel& wheel, Fabric& fabric, Nics& nics,
+              PacketCounts& counts);
+
+  /// A message has begun or ended, or a link has changed.
+  void disturb();
+  /// Ends a window. Returns the time that it has skipped, which is at most `room`.
+  Duration review(Duration room);
+
+ private:
+  struct PortTotals {
+    double payload = 0;
+    double wire = 0;
+    Duration paused;
+  };
+  /// How far all had come at the start of a window.
+  struct Snapshot {
+    std::vector<std::int64_t> missing;  ///< That of each piece.
+    std::vector<PortTotals> ports;
+    PacketCounts counts;
+  };
+
+  [[nodiscard]] Snapshot snapshot() const;
+  [[nodiscard]] double windows_to_skip(const Snapshot& now) const;
+  void skip(const Snapshot& now, double windows);
+
+  TimingWheel& wheel_;
+  Fabric& fabric_;
+  Nics& nics_;
+  PacketCounts& counts_;
+  std::int64_t max_payload_;
+  Duration shortest_window_;
+  Duration window_;
+  bool is_due_ = false;
+  bool is_disturbed_ = false;
+  std::int64_t hops_before_ = 0;
+  std::vector<Snapshot> snapshots_;  // One for each window of this spell, and at most two.
+};
+
+}  // namespace fabricast::packet
