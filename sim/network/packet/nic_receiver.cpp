@@ -97,6 +97,7 @@ void Nics::land(PacketId id) {
     answer(id, Kind::ack);
   } else {
     packets_.release(id);
+    if (pair.expects_no_reply()) schedule(pair_id);
   }
   if (!pair.holes.empty() && !goes_back_ && !parameters_.reorders) report_holes(pair, sent);
   ask_for_grants(pair_id);

@@ -133,7 +133,7 @@ std::int64_t Nics::next_payload(const QueuePair& pair) const {
 
 bool Nics::may_send(const QueuePair& pair, std::int64_t payload) const {
   if (payload == 0 || (grants_ && pair.credit <= 0 && pair.unasked <= 0)) return false;
-  return !pair.control || pair.in_flight() <= 0 ||
+  return !pair.control || pair.expects_no_reply() ||
          static_cast<double>(pair.in_flight() + payload) <= pair.control->window();
 }
 
@@ -256,6 +256,7 @@ void Nics::report_loss(PacketId id, bool by_timeout) {
   if (goes_back_) {
     ++pair.epoch;
     pair.acked = pair.received;
+    pair.unacknowledged = 0;
     go_to(pair, pair.received);
     return packets_.release(id);
   }

@@ -12,7 +12,7 @@ namespace {
 /// A link that has no packets of its own gets these.
 constexpr Bytes usual_payload = kibibytes(4);
 constexpr Bytes largest_payload = kibibytes(16);
-constexpr std::int64_t without_limit = INT64_MAX / 4;
+constexpr std::int64_t without_limit = std::int64_t{1} << 60;
 
 Duration round_trip_between(const System& system, HostId from, HostId to, Bytes packet, Bytes ack) {
   const Machine& machine = system.machine;
@@ -92,7 +92,7 @@ Buffering::Buffering(const Parameters& parameters, const DeviceModel& device, Ba
   // DCQCN's thresholds are SimAI's 800 and 3,200 KB at 400 Gb/s, in proportion to the rate.
   struct Ramp {
     double low, high, probability;
-  } usual{static_cast<double>(without_limit), static_cast<double>(without_limit), 0};
+  } usual{without_limit, without_limit, 0};
   if (transport.has_short_queues()) usual = {0.2 * in_flight, 0.8 * in_flight, 1};
   if (transport.congestion_control == CongestionAlgorithm::dcqcn)
     usual = {rate.count() * 16e-6, rate.count() * 64e-6, 0.2};

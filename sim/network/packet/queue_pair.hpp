@@ -71,6 +71,8 @@ struct QueuePair {
   Duration held_up;
 
   [[nodiscard]] std::int64_t in_flight() const { return offset - acked - lost; }
+  /// All that is in flight has arrived without an ACK. One more packet may then ask for one.
+  [[nodiscard]] bool expects_no_reply() const { return in_flight() <= unacknowledged; }
   [[nodiscard]] std::int64_t ungranted() const { return end - offset + lost - credit - granted; }
 };
 
