@@ -34,7 +34,7 @@ inline constexpr int traffic_classes = 8;
 struct IbControlModel {
   int increase = 1;
   int limit = 127;
-  Duration timer = microseconds(10);
+  Duration timer = microseconds(150);
   double marking_probability = 0.1;
 
   void describe(spec::Fields& fields);

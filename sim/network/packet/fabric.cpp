@@ -82,6 +82,41 @@ void Fabric::handle(const Event& event) {
   serve(port);
 }
 
+/// Each stage reads only what the one before it has fetched.
+void Fabric::prefetch() {
+  constexpr std::size_t stage = 4;
+  const auto fetch = [](const auto& item) {
+    __builtin_prefetch(&item);
+    __builtin_prefetch(reinterpret_cast<const char*>(&item + 1) - 1);
+  };
+  const auto fetch_port = [&](PortId id) {
+    fetch(ports_[id]);
+    __builtin_prefetch(&ports_[id].control);
+    if (!queues_[0].empty()) fetch(queues_[0][id]);
+  };
+  if (const Event* far = wheel_.peek(3 * stage)) {
+    if (far->kind == EventKind::arrival) fetch(packets_[far->id]);
+    if (far->kind == EventKind::port_free) fetch_port(static_cast<PortId>(far->id));
+  }
+  if (const Event* middle = wheel_.peek(2 * stage)) {
+    if (middle->kind == EventKind::arrival) {
+      __builtin_prefetch(&ports_[packets_[middle->id].came_by]);
+    } else if (middle->kind == EventKind::port_free) {
+      const Chain& control = ports_[middle->id].control;
+      const Chain& next =
+          control.empty() && !queues_[0].empty() ? queues_[0][middle->id].packets : control;
+      if (!next.empty()) fetch(packets_[next.first]);
+    }
+  }
+  if (const Event* near = wheel_.peek(stage); near != nullptr && near->kind == EventKind::arrival) {
+    Packet& packet = packets_[near->id];
+    const Port& in = ports_[packet.came_by];
+    if (in.target_host != no_host) return;
+    const std::span<const PortId> ports = forwarding_.minimal(in.target, packet.to);
+    if (!ports.empty()) fetch_port(hashed(ports, packet, in.target));
+  }
+}
+
 /// The head of a packet has passed a switch's latency, or its tail has reached its destination.
 void Fabric::arrive(PacketId id) {
   Packet& packet = packets_[id];

@@ -36,6 +36,8 @@ class Fabric {
 
   void attach(Endpoints& endpoints) { endpoints_ = &endpoints; }
   void handle(const Event& event);
+  /// Fetches into the cache what the next events will read.
+  void prefetch();
 
   [[nodiscard]] const Machine& machine() const { return machine_; }
   Forwarding& forwarding() { return forwarding_; }
@@ -82,6 +84,9 @@ class Fabric {
   void add_port(DirectionId direction, const std::vector<int>& heights);
 
   // In fabric_routing.cpp.
+  static PortId hashed(std::span<const PortId> ports, const Packet& packet, DeviceId at) {
+    return ports.size() == 1 ? ports[0] : ports[spec::mix(packet.entropy, at) % ports.size()];
+  }
   [[nodiscard]] Duration load(PortId port) const;
   PortId least_loaded(std::span<const PortId> ports, std::uint64_t hash) const;
   PortId choose(DeviceId at, Packet& packet, std::span<const PortId> ports);

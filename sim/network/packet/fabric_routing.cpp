@@ -31,7 +31,7 @@ PortId Fabric::choose(DeviceId at, Packet& packet, std::span<const PortId> ports
     return forwarding_.fixed(at, packet.to, ports);
   if (is_data && (stripes || parameters_.routing == Routing::adaptive))
     return least_loaded(ports, random_.next());
-  return ports[spec::mix(packet.entropy, at) % ports.size()];
+  return hashed(ports, packet, at);
 }
 
 Duration Fabric::load(PortId port) const {

@@ -266,8 +266,7 @@ class PacketNetwork final : public Network, private PacketModel, private Nics::L
       const Event* next = wheel_.pop(on_wheel(end));
       if (next == nullptr) return wait_until(limit);
       const Event event = *next;
-      if (const Event* soon = wheel_.peek(3); soon != nullptr && soon->kind == EventKind::arrival)
-        __builtin_prefetch(&packets_[soon->id]);
+      fabric_.prefetch();
       if (event.kind <= EventKind::resume) {
         fabric_.handle(event);
         last_move_ = event.time;

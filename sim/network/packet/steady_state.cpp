@@ -34,24 +34,27 @@ SteadyState::Snapshot SteadyState::snapshot() const {
 /// It is negative if the rates are not steady. A rate may drift too slowly to show, so a skip is
 /// limited to a few times what was watched, and it leaves each message the bytes of one window.
 double SteadyState::windows_to_skip(const Snapshot& now) const {
-  constexpr double tolerance = 0.01;
+  constexpr double tolerance = 0.003;
   double windows = 32;
   for (PieceId id = 0; id < now.missing.size(); ++id) {
     const Piece& piece = nics_.pieces()[id];
     if (piece.queue_pair == none) continue;
-    const auto first = static_cast<double>(snapshots_[0].missing[id] - snapshots_[1].missing[id]);
-    const auto second = static_cast<double>(snapshots_[1].missing[id] - now.missing[id]);
-    if (second <= 0 || std::abs(first - second) > tolerance * second) return -1;
+    const double mean = static_cast<double>(snapshots_[0].missing[id] - now.missing[id]) / watched;
+    for (int window = 0; window < watched; ++window) {
+      const Snapshot& end = window + 1 < watched ? snapshots_[window + 1] : now;
+      const auto bytes = static_cast<double>(snapshots_[window].missing[id] - end.missing[id]);
+      if (bytes <= 0 || std::abs(bytes - mean) > tolerance * mean) return -1;
+    }
     const auto unsent =
         static_cast<double>(piece.end - nics_.queue_pairs()[piece.queue_pair].furthest);
-    windows = std::min(windows, unsent / ((first + second) / 2) - 1);
+    windows = std::min(windows, unsent / mean - 1);
   }
   return std::max(0.0, windows);
 }
 
 void SteadyState::skip(const Snapshot& now, double windows) {
   const Snapshot& before = snapshots_.front();
-  const double factor = windows / 2;
+  const double factor = windows / watched;
   for (PieceId id = 0; id < now.missing.size(); ++id) {
     if (nics_.pieces()[id].queue_pair == none) continue;
     const double bytes = static_cast<double>(before.missing[id] - now.missing[id]) * factor;
@@ -75,7 +78,7 @@ Duration SteadyState::review(Duration room) {
   if (std::exchange(is_disturbed_, false) || !is_due_) {
     snapshots_.clear();
     window_ = shortest_window_;
-  } else if (Snapshot now = snapshot(); snapshots_.size() < 2) {
+  } else if (Snapshot now = snapshot(); snapshots_.size() < watched) {
     snapshots_.push_back(std::move(now));
   } else {
     const double windows = std::min(windows_to_skip(now), room / window_);

@@ -6,8 +6,8 @@
 
 namespace fabricast::packet {
 
-/// Skips the spells in which all messages go on at steady rates. It compares two windows in a row
-/// in which no message began or ended. If each message got as far in both, it takes the bytes of
+/// Skips the spells in which all messages go on at steady rates. It compares four windows in a row
+/// in which no message began or ended. If each message got as far in each, it takes the bytes of
 /// the spell off the ends of the messages and counts them, and leaves all packets and timers as
 /// they are.
 class SteadyState {
@@ -21,6 +21,9 @@ class SteadyState {
   Duration review(Duration room);
 
  private:
+  /// With fewer windows, shares that wander at random would too often seem steady.
+  static constexpr int watched = 4;
+
   struct PortTotals {
     double payload = 0;
     double wire = 0;
@@ -47,7 +50,7 @@ class SteadyState {
   bool is_due_ = false;
   bool is_disturbed_ = false;
   std::int64_t hops_before_ = 0;
-  std::vector<Snapshot> snapshots_;  // One for each window of this spell, and at most two.
+  std::vector<Snapshot> snapshots_;  // One for each window of this spell, up to `watched`.
 };
 
 }  // namespace fabricast::packet

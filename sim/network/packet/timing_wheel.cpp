@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 namespace fabricast::packet {
@@ -51,16 +52,29 @@ bool TimingWheel::turn(Time limit) {
   return true;
 }
 
-/// A stable sort would allocate, so this sorts each event's time together with its place.
+/// Both sorts are stable: one by insertion for a few events, and a radix sort for many.
 void TimingWheel::sort_due() {
-  constexpr std::uint64_t within_slot = (1U << slot_bits) - 1;
-  order_.clear();
-  for (const Event& event : due_)
-    order_.push_back((event.time.since_start().count() & within_slot) << 32U | order_.size());
-  std::ranges::sort(order_);
-  sorted_.clear();
-  for (const std::uint64_t key : order_) sorted_.push_back(due_[static_cast<std::uint32_t>(key)]);
-  due_.swap(sorted_);
+  constexpr std::size_t few = 24;
+  if (due_.size() <= few) {
+    for (auto each = due_.begin() + 1; each != due_.end(); ++each) {
+      for (auto place = each; place != due_.begin() && place[0].time < place[-1].time; --place)
+        std::swap(place[0], place[-1]);
+    }
+    return;
+  }
+  constexpr int digit_bits = slot_bits / 2;
+  constexpr std::size_t digits = 1U << digit_bits;
+  sorted_.resize(due_.size());
+  for (const int shift : {0, digit_bits}) {
+    const auto digit = [shift](const Event& event) {
+      return static_cast<std::size_t>(event.time.since_start().count() >> shift) % digits;
+    };
+    std::array<std::uint32_t, digits> places{};
+    for (const Event& event : due_) ++places[digit(event)];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
+    for (const Event& event : due_) sorted_[places[digit(event)]++] = event;
+    due_.swap(sorted_);
+  }
 }
 
 }  // namespace fabricast::packet

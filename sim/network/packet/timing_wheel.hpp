@@ -41,7 +41,7 @@ struct Event {
 };
 
 /// Events in order of time, and then of insertion. Nearly all lie a few microseconds ahead, so they
-/// go unsorted into slots of a nanosecond, and a slot is sorted when its turn comes. Later ones
+/// go unsorted into slots of four nanoseconds, and a slot is sorted when its turn comes. Later ones
 /// wait in a heap.
 class TimingWheel {
  public:
@@ -76,8 +76,8 @@ class TimingWheel {
   }
 
  private:
-  static constexpr int slot_bits = 10;
-  static constexpr std::int64_t slots = 1 << 14;
+  static constexpr int slot_bits = 12;
+  static constexpr std::int64_t slots = 1 << 13;
 
   struct Later {
     Event event;
@@ -105,7 +105,6 @@ class TimingWheel {
   std::vector<std::vector<Event>> spare_;  // Storage that is still in the cache.
   std::priority_queue<Later, std::vector<Later>, std::greater<>> later_;
   std::uint64_t serial_ = 0;
-  std::vector<std::uint64_t> order_;
   std::vector<Event> sorted_;
 };
 

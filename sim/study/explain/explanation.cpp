@@ -34,6 +34,7 @@ std::int64_t count_of(const Machine& machine, DeviceKind kind) {
 void note_limits(Hardware& hardware, const Meter& meter, std::vector<std::string>& notes) {
   std::set<LinkFamily> families = meter.network_families();
   families.erase(LinkFamily::generic);
+  if (hardware.network().packet_summary()) families.clear();
   if (families.contains(LinkFamily::ethernet)) {
     notes.emplace_back(
         "Links are shared fairly and never drop: PFC, ECN and congestion control are not "
