@@ -159,11 +159,12 @@ class Routes(Case):
     def test_reps_and_adaptive_routing_avoid_a_slow_cable(self):
         work = flows(*[(source, 4 + source, 4000) for source in range(3)])
         def time(routing):
-            whole = with_packets(two_tiers(8, "uec", 4, 4, routing=routing), work)
+            transport = {"extends": "uec", "ack_every": PAYLOAD}
+            whole = with_packets(two_tiers(8, transport, 4, 4, routing=routing), work)
             whole["events"] = [{"at": "0 us", "link": "leaf0:spine0", "scale": 0.25}]
             return run(whole)["time_us"] / (4000 * PACKET_US)
         self.assertGreater(time("spray"), 2)
-        self.assertLess(time("reps"), 1.4)
+        self.assertLess(time("reps"), 1.05)
         self.assertLess(time("adaptive"), 1.15)
 
     def test_a_ring_with_one_lane_deadlocks_and_names_its_circle(self):
