@@ -202,6 +202,13 @@ class Hosts(Case):
                                              times(work), strict=True):
                         self.assert_close(packets, flow, 0.02)
 
+    def test_short_messages_do_not_starve_a_stream_in_a_slow_nic(self):
+        system = {"node": "apenet", "nodes": 2, "network": {"topology": "torus", "dims": [2], "link": "apelink"}}
+        work = scenario(system, {"kind": "p2p", "test": "bandwidth", "memory": "gpu", "sizes": "700 KB"})
+        result = run(work, "--set", "simulation.fidelity=packet")
+        self.assert_close(result["time_us"], run(work)["time_us"], 0.02)
+        self.assertEqual(result["packets"]["retransmitted"], 0)
+
     def test_a_slow_receiver_backs_up_into_the_fabric(self):
         network = {"topology": "leaf-spine", "hosts_per_leaf": 2, "spines": 1, "link": "ib-hdr"}
         workloads = {name: {"kind": "p2p", "ranks_per_node": 1, "from": source, "to": target,

@@ -98,6 +98,7 @@ TEST_CASE("the reference and the schema cover systems, nodes and each topology")
   std::vector<spec::Section> sections = system_sections();
   CHECK(sections.front().name == "system");
   sections.push_back(link_section());
+  sections.push_back(transport_section());
   sections.push_back(device_section());
   const doctest::String page = spec::reference_markdown(sections).c_str();
   CHECK(page == doctest::Contains(R"(### `"topology": "leaf-spine"`)"));

@@ -37,13 +37,9 @@ HostPaths::Id HostPaths::open(std::span<const Use> uses, double weight, std::int
     measure(added);
   }
   Path& path = paths_[known->second];
-  if (path.messages++ == 0) {
-    path.reviewed = wheel_.now();
-    path.taken = 0;
-  }
+  ++path.messages;
   path.bytes += bytes;
   path.fastest += rate;
-  if (!path.flow && path.bytes >= least_flow) set_flow(known->second, path.fastest);
   return known->second;
 }
 
@@ -52,8 +48,9 @@ void HostPaths::close(Id id, std::int64_t bytes, Bandwidth rate) {
   Path& path = paths_[id];
   path.bytes -= bytes;
   path.fastest -= rate;
-  if (--path.messages > 0) return;
-  path.fastest = {};
+  if (--path.messages == 0) path.fastest = {};
+  if (path.bytes >= least_flow) return;
+  path.reviewed.reset();
   set_flow(id, {});
 }
 
@@ -82,7 +79,7 @@ void HostPaths::set_flow(Id id, Bandwidth limit) {
 void HostPaths::update(Id id) {
   Path& path = paths_[id];
   path.is_update_due = false;
-  if (path.messages > 0) set_flow(id, path.wanted);
+  if (path.bytes >= least_flow) set_flow(id, path.wanted);
 }
 
 Time HostPaths::take(Id id, std::int64_t bytes) {
@@ -98,8 +95,14 @@ Time HostPaths::take(Id id, std::int64_t bytes) {
   }
   const Time start = std::max(path.free_at, wheel_.now());
   path.free_at = start + seconds(static_cast<double>(bytes) * seconds_per_byte);
+  if (path.bytes < least_flow) return start;
+  if (!path.reviewed || !path.flow) {
+    path.reviewed = wheel_.now();
+    path.taken = 0;
+    ask_for(id, path.fastest);
+  }
   path.taken += bytes;
-  if (wheel_.now() - path.reviewed >= review_period) review(id);
+  if (wheel_.now() - *path.reviewed >= review_period) review(id);
   return start;
 }
 
@@ -107,11 +110,16 @@ Time HostPaths::take(Id id, std::int64_t bytes) {
 void HostPaths::review(Id id) {
   Path& path = paths_[id];
   const Bandwidth achieved = Bytes(std::exchange(path.taken, 0)) /
-                             (wheel_.now() - std::exchange(path.reviewed, wheel_.now()));
+                             (wheel_.now() - *std::exchange(path.reviewed, wheel_.now()));
   const Bandwidth most = std::min(path.fastest, Bandwidth(1 / path.seconds_per_byte));
   const bool wants_more = std::exchange(path.was_held, false) && path.free_at > wheel_.now();
-  path.wanted = wants_more ? most : std::min(most, achieved * (1 + leeway / 2));
-  if (path.flow && std::abs(path.wanted / path.limit - 1) <= leeway) return;
+  const Bandwidth wanted = wants_more ? most : std::min(most, achieved * (1 + leeway / 2));
+  if (std::abs(wanted / path.limit - 1) > leeway) ask_for(id, wanted);
+}
+
+void HostPaths::ask_for(Id id, Bandwidth rate) {
+  Path& path = paths_[id];
+  path.wanted = rate;
   if (!std::exchange(path.is_update_due, true))
     wheel_.push({wheel_.now(), id, EventKind::host_load});
 }

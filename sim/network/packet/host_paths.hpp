@@ -49,13 +49,14 @@ class HostPaths {
     Bandwidth limit;   ///< That of the flow.
     Bandwidth wanted;  ///< What `update` will make of it.
     bool is_update_due = false;
-    Time reviewed;
-    std::int64_t taken = 0;  ///< The bytes since then.
+    std::optional<Time> reviewed;  ///< It is empty until packets come.
+    std::int64_t taken = 0;        ///< The bytes since then.
     bool was_held = false;
   };
 
   void measure(Path& path);
   void review(Id id);
+  void ask_for(Id id, Bandwidth rate);
   void set_flow(Id id, Bandwidth limit);
 
   Network& nodes_;

@@ -44,24 +44,28 @@ void Nics::take(PacketId id) {
     ++counts_.dropped;
     return lose(id);
   }
-  const bool must_wait = target != none && host_paths_.free_at(target) > now;
+  QueuePair& pair = pairs_[packet.queue_pair];
+  const bool must_wait = pair.landing > 0 || (target != none && host_paths_.free_at(target) > now);
   if (must_wait && !fabric_.keep(id, host.backlog)) return;
   // The way begins on a packet as soon as it is free, and the message's latency covers the rest.
   const Time start = target == none ? now : host_paths_.take(target, packet.payload);
   packet.queued = now;
-  if (!must_wait) return land(id);
+  if (!must_wait) return land(id, false);
+  ++pair.landing;
+  pair.landed = std::max(pair.landed, start);
   host.backlog += packet.payload;
   host.busy_until = std::max(host.busy_until, start);
-  wheel_.push({start, id, EventKind::landing});
+  wheel_.push({pair.landed, id, EventKind::landing});
 }
 
-void Nics::land(PacketId id) {
+void Nics::land(PacketId id, bool was_kept) {
   Packet& packet = packets_[id];
   const QueuePairId pair_id = packet.queue_pair;
   QueuePair& pair = pairs_[pair_id];
   const Duration wait = wheel_.now() - packet.queued;
-  fabric_.release(packet, wait > Duration(0));
-  if (wait > Duration(0)) {
+  fabric_.release(packet, was_kept);
+  if (was_kept) {
+    --pair.landing;
     hosts_[packet.to].backlog -= packet.payload;
     Port& in = fabric_.ports()[packet.came_by];
     constexpr int packets_of_a_short_wait = 8;

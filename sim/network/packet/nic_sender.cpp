@@ -72,7 +72,7 @@ void Nics::send(const Connection& connection, int stream, Piece piece, std::int6
   const PieceId added = pieces_.put(piece);
   pair.pieces.push(pieces_, added);
   if (pair.sending == none) pair.sending = added;
-  pair.paced = std::max(pair.paced, start);
+  pair.posted = start;
   speculate(pair);
   if (pair.unasked <= 0) ask_for_grants(id);
   schedule(id);
@@ -106,7 +106,7 @@ void Nics::follow_routes() {
 }
 
 void Nics::handle(const Event& event) {
-  if (event.kind == EventKind::landing) return land(event.id);
+  if (event.kind == EventKind::landing) return land(event.id, true);
   if (event.kind == EventKind::timeout) return time_out(event);
   if (event.kind == EventKind::grant) return grant(static_cast<HostId>(event.id));
   if (event.kind == EventKind::repeat) {
@@ -158,7 +158,7 @@ void Nics::schedule(QueuePairId id) {
   if (source != none && !std::exchange(pair.has_fetched, true))
     pair.fetched = host_paths_.take(source, payload);
   // A packet may wait its turn in the port while the one before it is sent.
-  const Time time = std::max(pair.paced, pair.fetched);
+  const Time time = std::max({pair.paced, pair.posted, pair.fetched});
   if (time >
       fabric_.next_departure(port) + (own.waiting != 0 ? own.time_for(payload) : Duration(0)))
     return wheel_.push({time, id, EventKind::pace});
@@ -206,14 +206,15 @@ PacketId Nics::next_packet(QueuePairId id, Time departure) {
   packet.wants_ack = !is_new || is_last || !may_send(pair, parameters_.max_payload);
   pair.has_fetched = false;
 
-  double gap = pieces_[piece].picoseconds_per_byte * payload;
+  // A packet that has waited for its port does not delay the next one.
+  const auto space_out = [departure](Time& next, Duration gap) {
+    next = std::max(next + gap, departure + gap / 2);
+  };
+  space_out(pair.posted, Duration::nearest(pieces_[piece].picoseconds_per_byte * payload));
   if (pair.control) {
     pair.control->on_send(departure, payload);
-    gap = std::max(gap, 1e12 * (packet.size + parameters_.header) / pair.control->rate().count());
+    space_out(pair.paced, Bytes(packet.size + parameters_.header) / pair.control->rate());
   }
-  // A packet that has waited for its port does not delay the next one.
-  const Duration spacing = Duration::nearest(gap);
-  pair.paced = std::max(pair.paced + spacing, departure + spacing / 2);
   return packet_id;
 }
 

@@ -69,7 +69,7 @@ class Nics final : public Endpoints {
 
   // In nic_receiver.cpp.
   void take(PacketId id);
-  void land(PacketId id);
+  void land(PacketId id, bool was_kept);
   bool is_next_in_order(PacketId id);
   void report_holes(QueuePair& pair, Time sent);
   void complete(QueuePair& pair, PieceId id);

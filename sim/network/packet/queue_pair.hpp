@@ -46,7 +46,8 @@ struct QueuePair {
   std::int64_t lost = 0;  ///< The bytes in `resend`.
   Chain resend;
   std::uint32_t epoch = 0;  ///< How often it has gone back.
-  Time paced;               ///< When its rate allows the next packet.
+  Time paced;               ///< When its congestion control allows the next packet.
+  Time posted;              ///< When its message's own limit does.
   Time fetched;
   ControlPointer control;
   Entropy entropy;
@@ -57,7 +58,9 @@ struct QueuePair {
   std::int64_t asked_through = 0;  ///< The end of the last packet that has asked for an ACK.
   std::int64_t nacked_epoch = -1;
   Time next_notification;
-  Chain holes;  ///< Lost packets that neither end knows of yet.
+  int landing = 0;  ///< Its packets that wait in the NIC, which later ones must not overtake.
+  Time landed;      ///< When the last of those will have gone on.
+  Chain holes;      ///< Lost packets that neither end knows of yet.
 
   // RCCC.
   std::int64_t unasked = 0;

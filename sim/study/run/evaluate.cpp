@@ -167,7 +167,8 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
     simulation.context.note(*incast);
   Findings findings = job_set.findings();
   if (scenario.workloads) findings.bottleneck = meter.bottleneck().story;
-  const std::optional<PacketSummary> packets = simulation.hardware.network().packet_summary();
+  std::optional<PacketSummary> packets = simulation.hardware.network().packet_summary();
+  if (!packets && scenario.settings.fidelity == Fidelity::packet) packets.emplace();
   if (packets && !packets->congestion.empty()) findings.bottleneck += ' ' + packets->congestion;
   if (packets && packets->has_flows)
     simulation.context.note(

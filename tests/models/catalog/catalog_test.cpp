@@ -122,13 +122,15 @@ TEST_CASE("every figure in the catalog has a source") {
   }
 }
 
-TEST_CASE("every link and device in the catalog reads, by name and pasted") {
+TEST_CASE("every link, transport and device in the catalog reads, by name and pasted") {
   const Parts parts;
   for (const CatalogEntry& entry : parts.list()) {
     CAPTURE(entry.name);
     const spec::Value pasted = parts.lookup(entry.name).front();
     if (entry.kind == "link") {
       CHECK(parts.link(pasted).goodput() == parts.link({}, entry.name).goodput());
+    } else if (entry.kind == "transport") {
+      CHECK(parts.transport(pasted, "").flow_control == parts.transport({}, entry.name).flow_control);
     } else if (entry.kind != "library") {
       CHECK(spec::name_of(device_kind_names, parts.device(pasted).kind) == entry.kind);
     }
