@@ -61,7 +61,8 @@ class Law(Case):
             for workload in workloads:
                 self.assertIsNotNone(self.outcome(system, workload), workload)
             for key in schema[kind]:
-                if (kind, key) in UNSEEN:
+                # A scenario runs at either fidelity, and only packets have a traffic class.
+                if (kind, key) in UNSEEN or key == "traffic_class":
                     continue
                 workload = draw.choice(workloads)
                 with self.subTest(key=key, workload=workload):

@@ -196,7 +196,7 @@ class Hosts(Case):
                                          ("allgather", "ring"), ("broadcast", "ring")):
                 with self.subTest(f"{operation} by {algorithm} on {link}"):
                     work = scenario({"node": "dgx-h100", "nodes": 3, "network": {"link": link}},
-                                    collective(operation, [96, "300 KB", "21 MB"], algorithm=algorithm),
+                                    collective(operation, [96, "300 KB", "768 KiB", "21 MB"], algorithm=algorithm),
                                     payload="none", detail="stepwise")
                     for packets, flow in zip(times(work, "--set", "simulation.fidelity=packet"),
                                              times(work), strict=True):
@@ -208,6 +208,13 @@ class Hosts(Case):
         result = run(work, "--set", "simulation.fidelity=packet")
         self.assert_close(result["time_us"], run(work)["time_us"], 0.02)
         self.assertEqual(result["packets"]["retransmitted"], 0)
+
+    def test_hundreds_of_short_messages_share_a_node_as_flows_do(self):
+        work = scenario({"node": "cpu-server", "nodes": 2, "network": {"link": "ib-hdr100"}},
+                        collective("alltoall", ["32 KiB", "64 KiB", "128 KiB"], "mpi", ranks_per_node=32,
+                                   algorithm="direct"), payload="none")
+        for packets, flow in zip(times(work, "--set", "simulation.fidelity=packet"), times(work)):
+            self.assert_close(packets, flow, 0.05)
 
     def test_a_slow_receiver_backs_up_into_the_fabric(self):
         network = {"topology": "leaf-spine", "hosts_per_leaf": 2, "spines": 1, "link": "ib-hdr"}

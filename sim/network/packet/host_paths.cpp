@@ -40,6 +40,7 @@ HostPaths::Id HostPaths::open(std::span<const Use> uses, double weight, std::int
   ++path.messages;
   path.bytes += bytes;
   path.fastest += rate;
+  follow_messages(known->second);
   return known->second;
 }
 
@@ -49,9 +50,16 @@ void HostPaths::close(Id id, std::int64_t bytes, Bandwidth rate) {
   path.bytes -= bytes;
   path.fastest -= rate;
   if (--path.messages == 0) path.fastest = {};
-  if (path.bytes >= least_flow) return;
+  if (path.bytes >= least_flow) return follow_messages(id);
   path.reviewed.reset();
   set_flow(id, {});
+}
+
+/// A flow has a share for each of its messages.
+void HostPaths::follow_messages(Id id) {
+  const Path& path = paths_[id];
+  if (path.flow && std::abs(path.messages - path.shares) > path.shares / 4)
+    set_flow(id, path.messages > path.shares ? path.fastest : path.limit);
 }
 
 void HostPaths::measure(Path& path) {
@@ -69,6 +77,7 @@ void HostPaths::set_flow(Id id, Bandwidth limit) {
   if (path.flow) nodes_.bulk_flows()->cancel(*std::exchange(path.flow, {}));
   path.limit = std::min(limit, Bandwidth(1 / path.seconds_per_byte));
   if (limit <= Bandwidth(0) || path.has_failed) return;
+  path.shares = path.messages;
   path.flow =
       nodes_.bulk_flows()->start({path.uses,
                                   path.limit.count() * flow_seconds,

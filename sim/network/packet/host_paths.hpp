@@ -46,6 +46,7 @@ class HostPaths {
     Bandwidth fastest;       ///< The sum of their highest rates.
 
     std::optional<BulkFlows::Ticket> flow;
+    int shares = 0;    ///< Those of the flow.
     Bandwidth limit;   ///< That of the flow.
     Bandwidth wanted;  ///< What `update` will make of it.
     bool is_update_due = false;
@@ -54,6 +55,7 @@ class HostPaths {
     bool was_held = false;
   };
 
+  void follow_messages(Id id);
   void measure(Path& path);
   void review(Id id);
   void ask_for(Id id, Bandwidth rate);
