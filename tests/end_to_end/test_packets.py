@@ -135,6 +135,12 @@ class PublishedBehaviour(Case):
             self.assertGreater(senders * 200_000 * 2.5 * PACKET_US / result["time_us"], 39 / 40)
             self.assertGreater(min(ends(result)) / max(ends(result)), 0.9)
 
+    def test_dcqcn_recovers_from_its_least_rate_between_two_packets(self):
+        # A deep buffer goes on marking until rates are 1 Mb/s, at which one packet takes 33 ms.
+        system = fabric(33, "roce", switch={"buffer": "60 MB"})
+        result = run(with_packets(system, flows(*incast(32, 1000))))
+        self.assertLess(result["time_us"], 2 * 32 * 1000 * PACKET_US)
+
     def test_hpcc_holds_the_link_under_95_percent_with_no_queue(self):
         def beside_elephants(transport):
             work = flows(*incast(4, 20_000), (5, 0, 1, 20_000))

@@ -213,7 +213,7 @@ PacketId Nics::next_packet(QueuePairId id, Time departure) {
   space_out(pair.posted, Duration::nearest(pieces_[piece].picoseconds_per_byte * payload));
   if (pair.control) {
     pair.control->on_send(departure, payload);
-    space_out(pair.paced, Bytes(packet.size + parameters_.header) / pair.control->rate());
+    space_out(pair.paced, pair.control->gap(departure, Bytes(packet.size + parameters_.header)));
   }
   return packet_id;
 }

@@ -24,7 +24,8 @@ class CongestionControl : public SmallObject {
   virtual ~CongestionControl() = default;
 
   [[nodiscard]] double window() const { return window_; }
-  [[nodiscard]] Bandwidth rate() const { return rate_; }
+  /// The time from a packet that is sent now until the next may follow.
+  [[nodiscard]] virtual Duration gap(Time /*now*/, Bytes packet) const { return packet / rate_; }
 
   virtual void on_send(Time /*now*/, double /*bytes*/) {}
   virtual void on_ack(const Feedback& feedback) = 0;

@@ -23,6 +23,20 @@ class Dcqcn final : public CongestionControl {
     increase();
   }
 
+  /// At a low rate the timer runs out within the gap, and each increase shortens the rest of it.
+  [[nodiscard]] Duration gap(Time now, Bytes packet) const override {
+    if (rate_ == unlimited_bandwidth) return {};
+    double bytes = packet.as_double();
+    Dcqcn later = *this;
+    for (Time at = now;;) {
+      const Time tick = later.timer_start_ + model_.timer;
+      const double until_tick = later.rate_.count() * in_seconds(tick - at);
+      if (bytes <= until_tick) return at - now + seconds(bytes / later.rate_.count());
+      bytes -= until_tick;
+      later.run_timer(at = tick);
+    }
+  }
+
   void on_ack(const Feedback& feedback) override {
     if (!feedback.is_marked) return;
     constexpr Bandwidth least_rate(1e6 / 8);
