@@ -146,10 +146,11 @@ spec::Json Sketch::counters_json() const {
   std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) {
     return std::accumulate(kind.second.begin(), kind.second.end(), 0.0);
   });
-  kinds.resize(std::min(kinds.size(), counter_kinds_shown));
   spec::Json list = spec::Json::array();
+  std::map<std::string, std::size_t> shown;  // Sums in different units cannot be compared.
   for (const auto& [name, values] : kinds) {
     const CounterKind& kind = counter_kinds_.at(name);
+    if (++shown[kind.unit] > counter_kinds_shown) continue;
     list.push_back(
         {{"name", name}, {"unit", kind.unit}, {"members", kind.members}, {"means", values}});
   }

@@ -56,6 +56,26 @@ Bottleneck blame(std::span<const Usage> classes, std::size_t index) {
   return {fmt::format("{} ({})", top.name, top.technology), story};
 }
 
+/// The few ports with the longest queues, and those that were paused longest. Such a port may have
+/// carried little, and so be none of the busiest.
+std::vector<DirectionId> most_congested(Network& network) {
+  constexpr std::size_t each = 10;
+  std::vector<std::pair<std::int64_t, DirectionId>> queues;
+  std::vector<std::pair<std::int64_t, DirectionId>> pauses;
+  for (DirectionId direction = 0; is_link(network.resources().machine(), direction); ++direction) {
+    const auto [queue, paused] = network.port_counts(direction);
+    if (queue > Bytes(0)) queues.emplace_back(-queue.count(), direction);
+    if (paused > Duration(0)) pauses.emplace_back(-paused.count(), direction);
+  }
+  std::vector<DirectionId> found;
+  for (auto* ports : {&queues, &pauses}) {
+    std::ranges::sort(*ports);
+    for (const auto& port : std::span(*ports).first(std::min(each, ports->size())))
+      found.push_back(port.second);
+  }
+  return found;
+}
+
 }  // namespace
 
 Meter::Meter(Hardware& hardware)
@@ -171,7 +191,12 @@ std::vector<Usage> Meter::links(std::size_t limit, bool has_packets) const {
     ranked.push_back(entry);
     std::ranges::push_heap(ranked);
   }
-  std::ranges::sort_heap(ranked);
+  if (has_packets && limit > 0) {
+    for (const DirectionId direction : most_congested(hardware_->network()))
+      ranked.emplace_back(-utilization(direction), direction);
+  }
+  std::ranges::sort(ranked);
+  ranked.erase(std::ranges::unique(ranked).begin(), ranked.end());
   std::vector<Usage> result;
   result.reserve(ranked.size());
   for (const auto& [order, direction] : ranked) {

@@ -128,6 +128,35 @@ class ReportInBrowser(ReportCase):
         self.assertEqual([count == "0" for count in page.column("Dropped")], [True, False])
         self.assertIn("Stages of the mean latency", page.texts("h3"))
 
+    def test_packets_have_their_counts_their_queues_and_their_pauses(self):
+        # Each paused sender carries too little to be among the 100 busiest links.
+        busy = [{"from": 2 * i, "to": 2 * i + 1, "size": "2 MB"} for i in range(10, 70)]
+        incast = [{"from": i, "to": 0, "size": "500 KB"} for i in range(1, 13)]
+        content = scenario({"node": "ideal", "nodes": 140,
+                            "network": {"topology": "star", "switch": "ideal", "link": "ib-ndr"}},
+                           {"kind": "flows", "flows": busy + incast}, fidelity="packet")
+        result = run(content, "--all-links")
+        page = self.show(self.report(content))
+        facts = dict(zip(page.texts(".facts dt"), page.texts(".facts dd")))
+        self.assertEqual([facts["Sent"], facts["Pauses"]],
+                         [f"{result['packets'][count]:,}" for count in ("sent", "pauses")])
+        for field in ("queue_max_bytes", "paused_us"):
+            worst = max(result["links"], key=lambda link: link.get(field, 0))
+            self.assertIn(worst["name"], [label.strip() for label in page.texts(".bar-label")])
+        self.assertIn("Queues: switch → host", page.texts("h3"))
+        self.assertNotIn("queues", "".join(page.texts(".lanes > div[title]")))
+        self.assertEqual(page.chart("Median slowdown by flow size")["flows"],
+                         [[x, spread["slowdown_p50"]]
+                          for x, spread in enumerate(result["fct"]["by_size"].values())])
+
+    def test_a_confirmed_sweep_has_both_figures(self):
+        self.show(self.report(designs(), "--confirm", 2, name="sweep"), 360)
+        page = self.show(self.folder / "report.html")
+        self.assertIn("With packets, the order", page.texts(".answer p")[0])
+        self.assertEqual([bool(text) for text in page.column("With packets")],
+                         [True, True, False, False])
+        self.assertEqual(len(page.column("Longest queue")), 2)
+
     def test_every_kind_of_workload_has_its_answer_and_its_figure(self):
         lone = {"node": "dgx-h100"}
         sizes = ["1 KiB", "1 MiB"]

@@ -91,8 +91,8 @@ function noteSection({ notes = [], unmeasured = [], rows, measured, scenario, sy
  */
 function resultSections(result, timeline) {
   return [expectationSection(result), latencySection(result), flowSection(result),
-    performanceSection(result), reasonsSection(result), topologySection(result),
-    timelineSection(timeline), rowSection(result), noteSection(result)];
+    performanceSection(result), reasonsSection(result), packetSection(result),
+    topologySection(result), timelineSection(timeline), rowSection(result), noteSection(result)];
 }
 
 /**

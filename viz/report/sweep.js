@@ -220,6 +220,7 @@ function sweepPage(sweep) {
   const troubled = runs.filter(({ status }) => status !== "ok");
   const total = counted(runs.length, "run");
   const confirmed = packetEntries(study);
+  const compared = confirmed.length > 0 ? confirmed : contenders(study);
   const trouble = troubled.length > 0 ? [`${troubled.length} of ${total} did not pass.`] : [];
   return [
     pageHead(sweep.name, undefined,
@@ -230,7 +231,8 @@ function sweepPage(sweep) {
     rankingSection(study),
     section("Runs that did not pass", troubleTable(troubled)),
     latencyComparison(contenders(study).slice(0, 6)),
-    flowComparison((confirmed.length > 0 ? confirmed : contenders(study)).slice(0, 6)),
+    flowComparison(compared.slice(0, 6)),
+    packetComparison(compared),
     section("Points that cannot work", troubleTable((sweep.skipped ?? []).map(
       ({ reason, ...point }) => ({ ...point, status: "skipped", error: reason })))),
     section("Curves", paths.map((path) => parameterFigure(study, path)), contenderCurves(study)),

@@ -75,14 +75,40 @@ function loadLane(means, { end_ns, bin_ns }) {
   return html("div", { class: "lane", style: `background-image:linear-gradient(90deg,${stops})` });
 }
 
+/** The name of a port's counter ends in what it counts, and that of a link's load does not. */
+const PORT_COUNTER = / (queues|pauses|marks|losses)$/;
+
+/** @param {string} name */
+const linkEnds = (name) => name.replace(PORT_COUNTER, "").replace(/node\./g, "").replace(":", " → ");
+
 /** @param {Timeline} timeline */
 function loadFigure(timeline) {
-  const counters = timeline.counters.filter(({ means }) => means.some((mean) => mean > 0));
-  const ends = (/** @type {string} */ name) => name.replace(/node\./g, "").replace(":", " → ");
+  const counters = timeline.counters.filter(({ name, means }) =>
+    !PORT_COUNTER.test(name) && means.some((mean) => mean > 0));
   return counters.length > 0 && wide(figure("Load on the links",
-    [lanes(counters.map(({ name, means }) => [ends(name), loadLane(means, timeline)]),
+    [lanes(counters.map(({ name, means }) => [linkEnds(name), loadLane(means, timeline)]),
       timeline.end_ns / 1000), heatLegend()],
     "The mean over the links of each kind that carried anything."));
+}
+
+/**
+ * @param {Timeline} timeline
+ * @param {string} counted The last word of the counters' names.
+ * @param {string} title
+ * @param {Axis} y
+ * @param {number} scale Turns a counter's value into the unit of the axis.
+ */
+function portCounterFigure({ counters, bin_ns }, counted, title, y, scale) {
+  /** @type {Series[]} */
+  const series = counters
+    .filter(({ name, means }) => name.endsWith(` ${counted}`) && means.some((mean) => mean > 0))
+    .slice(0, SERIES_COLOURS.length).map(({ name, means }, index) => ({
+      name: linkEnds(name), colour: seriesColour(index), style: "stairs",
+      points: means.map((mean, bin) => ({ x: (bin * bin_ns) / 1000, y: mean * scale })),
+    }));
+  return series.length > 0 && figure(series.length > 1 ? title : `${title}: ${series[0].name}`,
+    chart({ field: "time_us", label: "time", fromZero: true }, y, series),
+    `The mean over the ports of each kind that had any ${counted}.`);
 }
 
 /** @param {Timeline} timeline */
@@ -112,5 +138,8 @@ function activityFigure({ tracks, track_count, end_ns }) {
 /** @param {?Timeline} timeline */
 function timelineSection(timeline) {
   if (!timeline || timeline.end_ns === 0) return null;
-  return section("Timeline", loadFigure(timeline), activityFigure(timeline));
+  return section("Timeline", loadFigure(timeline),
+    portCounterFigure(timeline, "queues", "Queues", { field: "bytes", label: "queue" }, 1024),
+    portCounterFigure(timeline, "pauses", "Time paused", { field: "share_percent", label: "paused" }, 1),
+    activityFigure(timeline));
 }

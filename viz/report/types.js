@@ -30,6 +30,7 @@
  * @property {{name: string, time_us: number, slowdown: ?number, fct?: FlowCompletion}[]}
  *   [workloads]
  * @property {FlowCompletion} [fct]
+ * @property {PacketCounts} [packets]
  * @property {PathPart[]} [critical_path]
  * @property {Upgrade[]} [upgrades]
  * @property {LatencyProfile[]} [latencies]
@@ -48,7 +49,19 @@
  */
 /** @typedef {SlowdownSpread & {by_size: Record<string, SlowdownSpread>}} FlowCompletion */
 
-/** @typedef {{name: string, technology: string, bytes: number, utilization: number}} Usage */
+/**
+ * @typedef {object} Usage
+ * @property {string} name
+ * @property {string} technology
+ * @property {number} bytes
+ * @property {number} utilization
+ * @property {number} [queue_max_bytes] Only a run with packets has these two.
+ * @property {number} [paused_us]
+ */
+/**
+ * @typedef {Record<"sent" | "marked" | "trimmed" | "dropped" | "retransmitted" | "pauses", number>}
+ *   PacketCounts
+ */
 /** @typedef {{part: string, link_class: ?string, technology: ?string, time_us: number}} PathPart */
 /**
  * @typedef {object} Upgrade
@@ -92,7 +105,8 @@
  * @property {number} bin_ns The time that each of a counter's means covers.
  * @property {number} track_count Of which `tracks` are the first few of each kind.
  * @property {{name: string, spans: TimelineSpan[]}[]} tracks
- * @property {{name: string, members: number, means: number[]}[]} counters Links, in % busy.
+ * @property {{name: string, unit?: string, members: number, means: number[]}[]} counters The load
+ *   of links in %, and with packets their queues, pauses, marks and losses.
  */
 /** @typedef {[start_ns: number, end_ns: number, name: string, slices: number]} TimelineSpan */
 

@@ -76,7 +76,8 @@ class SweepCommand final : public Command {
     if (options_.jobs == 0) options_.jobs = usable_cores();
     const ScenarioSource source = read_source(scenario_);
     const SweepPlan plan(source, overrides_);
-    const std::vector<Point> points = plan.points();
+    std::vector<Point> points = plan.points();
+    if (confirm_) leave_packet_expectations_to_reruns(points);
     std::optional<Baseline> baseline;
     if (!baseline_.empty()) baseline.emplace(baseline_, tolerance_.value_or(0));
     std::vector<SweepFolder> shards;

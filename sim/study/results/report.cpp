@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/text.hpp"
@@ -14,7 +16,7 @@ namespace {
 
 using spec::Json;
 
-constexpr int links_of_a_result = 10;
+constexpr std::size_t links_of_a_result = 10;
 constexpr std::size_t longest_scenario_text = 20'000;
 
 /// At most `limit` of `count` indices, evenly spread from the first to the last.
@@ -23,6 +25,24 @@ std::vector<std::size_t> even_sample(std::size_t count, std::size_t limit) {
   for (std::size_t i = 1; i < indices.size(); ++i)
     indices[i] = i * (count - 1) / (indices.size() - 1);
   return indices;
+}
+
+/// Keeps the busiest links, and those with the longest queues and pauses, in their order.
+Json links_for_page(const Json& links) {
+  std::set<std::size_t> kept;
+  for (const char* field : {"utilization", "queue_max_bytes", "paused_us"}) {
+    std::vector<std::size_t> order(links.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
+      const Json& link = links[index];
+      return link.contains(field) ? number_in(cell_of(link[field])).value_or(0) : 0;
+    });
+    order.resize(std::min(order.size(), links_of_a_result));
+    kept.insert(order.begin(), order.end());
+  }
+  Json list = Json::array();
+  for (const std::size_t index : kept) list.push_back(links[index]);
+  return list;
 }
 
 /// The unit of each field that the page may show, by the field's name.
@@ -61,8 +81,8 @@ Json result_for_page(const Figures& figures, std::size_t max_rows) {
       fields[column] = cell_json(figures.cell(row, column));
   }
   result["row_count"] = figures.rows();
-  if (result.contains("links") && std::ssize(result["links"]) > links_of_a_result)
-    result["links"].erase(result["links"].begin() + links_of_a_result, result["links"].end());
+  if (result.contains("links") && result["links"].is_array())
+    result["links"] = links_for_page(result["links"]);
   if (json_text(result["scenario"]).size() > longest_scenario_text) result.erase("scenario");
   return result;
 }

@@ -71,6 +71,19 @@ void warn_if_too_few_confirmed(SweepFindings& findings, std::size_t reruns) {
 
 }  // namespace
 
+void leave_packet_expectations_to_reruns(std::span<Point> points) {
+  const auto needs_packets = [](const Expectation& expectation) {
+    return std::ranges::any_of(spec::split(expectation.metric, "."), [](std::string_view step) {
+      return step == "packets" || step == "queue_max_bytes" || step == "paused_us";
+    });
+  };
+  for (Point& point : points) {
+    if (std::ranges::any_of(point.expectations, needs_packets) &&
+        point.scenario().settings.fidelity != Fidelity::packet)
+      std::erase_if(point.expectations, needs_packets);
+  }
+}
+
 std::vector<Point> points_of_best(std::vector<Point> points, const SweepFindings& findings,
                                   std::size_t count) {
   std::set<std::string> best;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,9 @@ namespace fabricast {
 
 /// The override that turns a sweep's points into their reruns.
 inline constexpr std::string_view packet_override = "simulation.fidelity=packet";
+
+/// Takes from the points that run with flows the expectations on figures that only packets have.
+void leave_packet_expectations_to_reruns(std::span<Point> points);
 
 /// Keeps those of the points that belong to the best `count` standings, with all their seeds.
 std::vector<Point> points_of_best(std::vector<Point> points, const SweepFindings& findings,

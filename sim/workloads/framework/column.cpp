@@ -79,6 +79,14 @@ constexpr auto built_in = std::to_array<Column::Declaration>({
     {"optimizer_bytes", Unit::bytes, lower},
     {"activation_bytes", Unit::bytes, lower},
 
+    // What became of the packets.
+    {"marked", Unit::none, lower},
+    {"trimmed", Unit::none, lower},
+    {"retransmitted", Unit::none, lower},
+    {"pauses", Unit::none, lower},
+    {"queue_max_bytes", Unit::bytes, lower},
+    {"paused_us", Unit::microseconds, lower},
+
     // Amounts of which neither more nor less is better. Counts and words need no entry.
     {"start_us", Unit::microseconds},
     {"recorded_us", Unit::microseconds},
