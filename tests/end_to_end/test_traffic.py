@@ -169,6 +169,13 @@ class Slowdown(Case):
                         "rank_by": {"metric": metric}})
         self.assertEqual(answer["ranking"][0]["parameters"], {"workload.load": 0.1})
 
+    def test_any_of_several_workloads_may_be_the_one_with_flows(self):
+        workloads = {"job": collective("allreduce", "1 KiB", "mpi"),
+                     "traffic": {"kind": "flows", "pattern": "shift"}}
+        result = run({"system": ideal(4), "workloads": workloads,
+                      "expect": [{"metric": "workloads.1.fct.flows", "equals": 4}]})
+        self.assertTrue(result["expectations"][0]["passed"])
+
 
 class IncastNote(Case):
     def notes(self, given):

@@ -27,7 +27,9 @@ bool outline_has(const Figures& outline, const std::string& metric) {
   for (const char* part : {"scenario.", "sha256.", "map."}) {
     if (path.starts_with(part)) return true;
   }
-  return outline.has_column(metric) || outline.whole(with_first_items(metric)) != Cell();
+  // Workloads differ in their figures, so the outline lists them all.
+  return outline.has_column(metric) || outline.whole(metric) != Cell() ||
+         outline.whole(with_first_items(metric)) != Cell();
 }
 
 void add_new_names(std::vector<std::string>& names, std::span<const std::string> more) {

@@ -41,6 +41,7 @@ std::string order_sentence(const SweepFindings& findings, std::size_t reruns) {
                            packets.ranking.size(), packets.order_changed ? "changes" : "holds");
   }
   std::vector<std::string> entries;
+  entries.reserve(packets.ranking.size());
   for (const Standing& rerun : packets.ranking) {
     entries.push_back(fmt::format("{} has {}", standing_name(rerun),
                                   amount_text(findings.rank_by.unit, rerun.mean)));
