@@ -267,6 +267,15 @@ class Faults(Case):
             result = run(with_packets(fabric(41, transport), flows(*incast(40, 60)), seed=seed))
             self.assertLess(result["time_us"], 1.2 * 40 * 60 * PACKET_US)
 
+    def test_flows_say_that_they_ignore_loss(self):
+        lossy = scenario(fabric(2, "roce", link={"loss_rate": 0.01}), flows((0, 1, 1)))
+        self.assertIn('"loss_rate" had no effect', output("run", "-", stdin=lossy))
+
+    def test_a_buffer_must_hold_a_packet(self):
+        for key in ("buffer", "port_buffer"):
+            self.assert_refused(with_packets(fabric(2, "uec", {key: "1 KB"}), flows((0, 1, 1))),
+                                f'"{key}" holds no packet')
+
     def test_a_cut_that_leaves_no_route_ends_the_run(self):
         whole = with_packets(two_tiers(4, "roce", 2, 1), flows((0, 3, 1000)))
         whole["events"] = [{"at": "50 us", "link": "leaf0:spine0", "state": "down"}]
@@ -283,6 +292,11 @@ class Shortcuts(Case):
                 for first, second in zip(ends(skipped), ends(whole), strict=True):
                     self.assert_close(first, second, 0.02)
                 self.assert_close(skipped["packets"]["hops"], whole["packets"]["hops"], 0.02)
+
+    def test_terabytes_at_steady_rates_take_the_time_of_their_packets(self):
+        result = run(with_packets(fabric(3, "infiniband"), flows((1, 0, 10**9), (2, 0, 3 * 10**9))))
+        for end, packets in zip(ends(result), (2e9, 4e9), strict=True):
+            self.assert_close(end, packets * PACKET_US, 0.002)
 
     def test_a_timeline_shows_queues_and_changes_no_time(self):
         work = with_packets(fabric(6, "roce"), flows(*incast(5, 900)))

@@ -91,7 +91,8 @@ void Fabric::free_buffer(const Packet& packet, bool was_kept) {
     // Credits go back a few packets at a time, but never so late that the sender is left with none.
     const std::int64_t batch =
         std::min(most_credits_at_once, (buffering.credits - parameters_.largest_packet()) / 8);
-    if ((lane.unreturned += bytes_of(packet)) >= batch)
+    lane.unreturned += bytes_of(packet);
+    if (lane.unreturned >= batch)
       signal(packet.came_by, EventKind::credits, packet.came_in, std::exchange(lane.unreturned, 0));
     return;
   }

@@ -85,7 +85,8 @@ void Nics::land(PacketId id, bool was_kept) {
   if (packet.wants_ack)
     pair.asked_through = std::max(pair.asked_through, packet.offset + packet.payload);
   if (goes_back_ && pair.received > pair.offset) go_to(pair, pair.received);
-  if ((pieces_[packet.piece].missing -= packet.payload) == 0) complete(pair, packet.piece);
+  pieces_[packet.piece].missing -= packet.payload;
+  if (pieces_[packet.piece].missing == 0) complete(pair, packet.piece);
   const TransportModel& transport = parameters_.transport;
   if (packet.is_marked && transport.congestion_control == CongestionAlgorithm::dcqcn) {
     packet.is_marked = wheel_.now() >= pair.next_notification;

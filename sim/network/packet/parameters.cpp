@@ -70,9 +70,11 @@ Buffering::Buffering(const Parameters& parameters, const DeviceModel& device, Ba
   const double in_flight = std::max(parameters.in_flight(rate), 8.0 * packet);
   const std::optional<Bytes> port_buffer =
       device.is_switch() ? own.port_buffer : transport.nic_buffer;
-  if (port_buffer && port_buffer->count() < packet) {
-    throw InputError(fmt::format(
-        R"(a switch's "port_buffer" holds no packet of {} bytes; give it more)", packet));
+  for (const auto& [key, size] : {std::pair("port_buffer", port_buffer), {"buffer", own.buffer}}) {
+    if (size && size->count() < packet)
+      throw InputError(fmt::format(
+          R"(system.network: a switch's "{}" holds no packet of {} bytes; give it more)", key,
+          packet));
   }
   shared = or_else(own.buffer, without_limit);
   const bool trims = transport.when_full == WhenFull::trim;

@@ -55,8 +55,7 @@ struct alignas(64) Port {
   Time utilization_at;
 
   [[nodiscard]] Duration time_for(std::int64_t bytes) const {
-    return Duration(
-        static_cast<std::int64_t>(static_cast<double>(bytes) * picoseconds_per_byte + 0.5));
+    return Duration::nearest(static_cast<double>(bytes) * picoseconds_per_byte);
   }
 };
 

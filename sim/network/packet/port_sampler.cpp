@@ -32,7 +32,7 @@ void PortSampler::sample(Time now) {
     using enum PortGauge;
     const bool is_own_queue = fabric_.machine().devices()[port.source].host != no_host;
     trace_.port_gauge(direction, queue, since_,
-                      is_own_queue ? 0 : static_cast<double>(port.backlog / 1024));
+                      is_own_queue ? 0 : std::floor(static_cast<double>(port.backlog) / 1024));
     trace_.port_gauge(
         direction, paused, since_,
         std::round(100 * std::min(1.0, (before_[id].paused - before.paused) / interval)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace fabricast::packet {
 
@@ -32,10 +33,13 @@ SteadyState::Snapshot SteadyState::snapshot() const {
 }
 
 /// It is negative if the rates are not steady. A rate may drift too slowly to show, so a skip is
-/// limited to a few times what was watched, and it leaves each message the bytes of one window.
-double SteadyState::windows_to_skip(const Snapshot& now) const {
+/// limited to a few times what was watched. That limit doubles for as long as the rates stay those
+/// of the first skip. A skip leaves each message the bytes of one window.
+double SteadyState::windows_to_skip(const Snapshot& now) {
   constexpr double tolerance = 0.003;
-  double windows = 32;
+  constexpr double first_limit = 8 * watched;
+  double windows = std::numeric_limits<double>::infinity();
+  std::vector<double> means(now.missing.size());
   for (PieceId id = 0; id < now.missing.size(); ++id) {
     const Piece& piece = nics_.pieces()[id];
     if (piece.queue_pair == none) continue;
@@ -45,11 +49,17 @@ double SteadyState::windows_to_skip(const Snapshot& now) const {
       const auto bytes = static_cast<double>(snapshots_[window].missing[id] - end.missing[id]);
       if (bytes <= 0 || std::abs(bytes - mean) > tolerance * mean) return -1;
     }
+    means[id] = mean;
     const auto unsent =
         static_cast<double>(piece.end - nics_.queue_pairs()[piece.queue_pair].furthest);
     windows = std::min(windows, unsent / mean - 1);
   }
-  return std::max(0.0, windows);
+  const bool are_as_before = std::ranges::equal(means, first_means_, [](double mean, double first) {
+    return std::abs(mean - first) <= tolerance * first;
+  });
+  limit_ = are_as_before ? 2 * limit_ : first_limit;
+  if (!are_as_before) first_means_ = std::move(means);
+  return std::clamp(windows, 0.0, limit_);
 }
 
 void SteadyState::skip(const Snapshot& now, double windows) {
@@ -77,6 +87,7 @@ Duration SteadyState::review(Duration room) {
   Duration skipped;
   if (std::exchange(is_disturbed_, false) || !is_due_) {
     snapshots_.clear();
+    first_means_.clear();
     window_ = shortest_window_;
   } else if (Snapshot now = snapshot(); snapshots_.size() < watched) {
     snapshots_.push_back(std::move(now));
@@ -86,9 +97,8 @@ Duration SteadyState::review(Duration room) {
       skip(now, windows);
       skipped = std::min(room, window_ * windows);
     }
-    // Rates that swing may still be steady over a longer window. After a long skip, the rates have
-    // held for so long that the next one may be longer.
-    if (windows < 0 || windows >= 16) window_ = window_ * 2;
+    // Rates that swing may still be steady over a longer window.
+    if (windows < 0) window_ = window_ * 2;
     snapshots_ = {snapshot()};
   }
   hops_before_ = counts_.hops;

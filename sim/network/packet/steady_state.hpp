@@ -37,7 +37,7 @@ class SteadyState {
   };
 
   [[nodiscard]] Snapshot snapshot() const;
-  [[nodiscard]] double windows_to_skip(const Snapshot& now) const;
+  double windows_to_skip(const Snapshot& now);
   void skip(const Snapshot& now, double windows);
 
   TimingWheel& wheel_;
@@ -50,6 +50,8 @@ class SteadyState {
   bool is_due_ = false;
   bool is_disturbed_ = false;
   std::int64_t hops_before_ = 0;
+  double limit_ = 0;                 // The most windows that the next skip may span.
+  std::vector<double> first_means_;  // The bytes of each piece in a window before the first skip.
   std::vector<Snapshot> snapshots_;  // One for each window of this spell, up to `watched`.
 };
 

@@ -34,7 +34,13 @@ std::int64_t count_of(const Machine& machine, DeviceKind kind) {
 void note_limits(Hardware& hardware, const Meter& meter, std::vector<std::string>& notes) {
   std::set<LinkFamily> families = meter.network_families();
   families.erase(LinkFamily::generic);
-  if (hardware.network().packet_summary()) families.clear();
+  if (hardware.network().packet_summary()) {
+    families.clear();
+  } else if (std::ranges::any_of(hardware.machine().link_classes(),
+                                 [](const auto& each) { return each.model.loss_rate > 0; })) {
+    notes.emplace_back(
+        R"(Flows lose nothing, so "loss_rate" had no effect. Set simulation.fidelity to "packet".)");
+  }
   if (families.contains(LinkFamily::ethernet)) {
     notes.emplace_back(
         "Links are shared fairly and never drop: PFC, ECN and congestion control are not "

@@ -130,7 +130,8 @@ TEST_CASE("every link, transport and device in the catalog reads, by name and pa
     if (entry.kind == "link") {
       CHECK(parts.link(pasted).goodput() == parts.link({}, entry.name).goodput());
     } else if (entry.kind == "transport") {
-      CHECK(parts.transport(pasted, "").flow_control == parts.transport({}, entry.name).flow_control);
+      CHECK(parts.transport(pasted, "").flow_control ==
+            parts.transport({}, entry.name).flow_control);
     } else if (entry.kind != "library") {
       CHECK(spec::name_of(device_kind_names, parts.device(pasted).kind) == entry.kind);
     }

@@ -17,7 +17,8 @@ class Dcqcn final : public CongestionControl {
   void on_send(Time now, double bytes) override {
     if (rate_ == unlimited_bandwidth) return;
     run_timer(now);
-    if ((bytes_ += bytes) < model_.byte_counter.as_double()) return;
+    bytes_ += bytes;
+    if (bytes_ < model_.byte_counter.as_double()) return;
     bytes_ = 0;
     ++byte_stage_;
     increase();
