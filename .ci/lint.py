@@ -1,4 +1,4 @@
-"""Checks the C++ files' format, includes and clang-tidy's verdict, and the report's types."""
+"""Checks the C++ files' format, includes and clang-tidy's verdict, and the scripts."""
 
 import argparse
 import subprocess
@@ -46,6 +46,13 @@ def script_types_pass(selected: dict[str, str]) -> bool:
     return subprocess.call(["tsc", "--checkJs", "--project", "viz/report"], cwd=ROOT) == 0
 
 
+def scripts_pass() -> bool:
+    """Only the lint's own Python is typed, since the rest is tests."""
+    commands = [["pyflakes3", ".ci", "tests"], ["shellcheck", "dev", ".ci/run"],
+                ["mypy", "--strict", "--cache-dir=build/lint/mypy", ".ci"]]
+    return not [command for command in commands if subprocess.call(command, cwd=ROOT) != 0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=[ROOT], metavar="FOLDER")
@@ -60,6 +67,7 @@ def main() -> None:
         "format (run ./dev format)": clang_format(["--dry-run", "--Werror"], selected),
         "includes": includes_pass(sources, selected),
         "tsc": script_types_pass(selected),
+        "scripts": scripts_pass(),
         "clang-tidy": Tidy(ROOT, ROOT / "build").all_pass(selected),
     }
     if failed := [name for name, passed in verdicts.items() if not passed]:

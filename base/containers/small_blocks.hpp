@@ -24,12 +24,14 @@ struct SmallAllocator {
   template <class Other>
   explicit SmallAllocator(const SmallAllocator<Other>& /*other*/) {}
 
+  // NOLINTBEGIN(bugprone-sizeof-expression): a hash table allocates pointers.
   Item* allocate(std::size_t count) {
     return static_cast<Item*>(allocate_small(count * sizeof(Item)));
   }
   void deallocate(Item* items, std::size_t count) noexcept {
     free_small(items, count * sizeof(Item));
   }
+  // NOLINTEND(bugprone-sizeof-expression)
   bool operator==(const SmallAllocator&) const = default;
 };
 

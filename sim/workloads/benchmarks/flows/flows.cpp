@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 #include <utility>
 
 #include "sim/hardware/counters.hpp"
@@ -47,9 +48,9 @@ class FlowsWorkload final : public Workload {
     done_ = std::move(done);
     meter_.emplace(*hardware_);
     states_.resize(orders_.size());
-    for (auto flow = sorted_.rbegin(); flow != sorted_.rend(); ++flow) {
-      if (const std::int32_t before = orders_[*flow].after; before != FlowOrder::no_flow)
-        states_[*flow].next_follower = std::exchange(states_[before].first_follower, *flow);
+    for (const std::int32_t flow : std::views::reverse(sorted_)) {
+      if (const std::int32_t before = orders_[flow].after; before != FlowOrder::no_flow)
+        states_[flow].next_follower = std::exchange(states_[before].first_follower, flow);
     }
     begin_round();
   }
