@@ -23,6 +23,12 @@ std::vector<int> heights_above_hosts(const Machine& machine) {
   return heights;
 }
 
+template <class Item>
+[[gnu::always_inline]] inline void fetch(const Item& item) {
+  __builtin_prefetch(&item);
+  __builtin_prefetch(reinterpret_cast<const char*>(&item + 1) - 1);
+}
+
 }  // namespace
 
 Fabric::Fabric(const System& system, const Parameters& parameters, std::uint64_t seed,
@@ -82,30 +88,33 @@ void Fabric::handle(const Event& event) {
   serve(port);
 }
 
-/// Each stage reads only what the one before it has fetched.
+PacketId Fabric::likely_next(std::uint32_t port) const {
+  const Chain& control = ports_[port].control;
+  return control.empty() && !queues_[0].empty() ? queues_[0][port].packets.first : control.first;
+}
+
+/// Each stage reads only what the one before it has fetched. The helpers must be inlined, since GCC
+/// drops a call that does nothing but prefetch.
 void Fabric::prefetch() {
-  constexpr std::size_t stage = 4;
-  const auto fetch = [](const auto& item) {
-    __builtin_prefetch(&item);
-    __builtin_prefetch(reinterpret_cast<const char*>(&item + 1) - 1);
-  };
-  const auto fetch_port = [&](PortId id) {
+  constexpr std::size_t stage = 3;
+  const auto fetch_port = [&](PortId id) __attribute__((always_inline)) {
     fetch(ports_[id]);
     __builtin_prefetch(&ports_[id].control);
     if (!queues_[0].empty()) fetch(queues_[0][id]);
   };
-  if (const Event* far = wheel_.peek(3 * stage)) {
-    if (far->kind == EventKind::arrival) fetch(packets_[far->id]);
-    if (far->kind == EventKind::port_free) fetch_port(static_cast<PortId>(far->id));
+  if (const Event* first = wheel_.peek(4 * stage)) {
+    if (first->kind == EventKind::arrival) fetch(packets_[first->id]);
+    if (first->kind == EventKind::port_free) fetch_port(static_cast<PortId>(first->id));
   }
-  if (const Event* middle = wheel_.peek(2 * stage)) {
-    if (middle->kind == EventKind::arrival) {
-      __builtin_prefetch(&ports_[packets_[middle->id].came_by]);
-    } else if (middle->kind == EventKind::port_free) {
-      const Chain& control = ports_[middle->id].control;
-      const Chain& next =
-          control.empty() && !queues_[0].empty() ? queues_[0][middle->id].packets : control;
-      if (!next.empty()) fetch(packets_[next.first]);
+  if (const Event* second = wheel_.peek(3 * stage);
+      second != nullptr && second->kind == EventKind::arrival)
+    __builtin_prefetch(&ports_[packets_[second->id].came_by]);
+  if (const Event* third = wheel_.peek(2 * stage)) {
+    if (third->kind == EventKind::arrival) {
+      const Packet& packet = packets_[third->id];
+      __builtin_prefetch(forwarding_.place_of(ports_[packet.came_by].target, packet.to));
+    } else if (third->kind == EventKind::port_free) {
+      if (const PacketId next = likely_next(third->id); next != none) fetch(packets_[next]);
     }
   }
   if (const Event* near = wheel_.peek(stage); near != nullptr && near->kind == EventKind::arrival) {

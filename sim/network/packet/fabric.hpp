@@ -93,6 +93,7 @@ class Fabric {
   PortId consider_detour(DeviceId at, Packet& packet, PortId minimal);
 
   // In fabric.cpp.
+  [[nodiscard]] PacketId likely_next(std::uint32_t port) const;
   void arrive(PacketId id);
   void send_data(PortId out, PacketId id);
   void send_control(PortId out, PacketId id);

@@ -31,7 +31,12 @@ class Forwarding {
     return {ports_.data() + table[destination.column].first,
             static_cast<std::size_t>(table[destination.column].count)};
   }
-  /// The same on the shortest paths that are left, for a packet that has no minimal one.
+  /// Where `minimal` will look, for a prefetch.
+  [[nodiscard]] const void* place_of(DeviceId at, HostId to) const {
+    const std::vector<Entry>& table = tables_[row_of_[at]];
+    return table.empty() ? nullptr : &table[destinations_[to].column];
+  }
+  /// The ports on the shortest paths that are left, for a packet that has no minimal one.
   std::span<const PortId> surviving(DeviceId at, HostId to);
   /// The one among `ports` that static routing takes.
   PortId fixed(DeviceId at, HostId to, std::span<const PortId> ports) const;

@@ -48,13 +48,19 @@ class TimingWheel {
   [[nodiscard]] Time now() const { return now_; }
 
   /// The event's time is now or later.
-  void push(const Event& event) {
+  [[gnu::always_inline]] void push(Event event) {
     const std::int64_t slot = slot_of(event.time);
     if (slot <= current_ || slot >= current_ + slots) return push_apart(event);
     const auto place = static_cast<std::size_t>(slot % slots);
     std::vector<Event>& events = wheel_[place];
     if (events.empty()) open(place);
-    events.push_back(event);
+    // Copying it whole would wait for the narrow stores that have just made it.
+    Event& added = events.emplace_back();
+    added.time = event.time;
+    added.id = event.id;
+    added.kind = event.kind;
+    added.queue = event.queue;
+    added.amount = event.amount;
   }
 
   /// Takes the next event and moves the clock to it. If there is none up to `limit`, it returns
