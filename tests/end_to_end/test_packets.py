@@ -262,6 +262,12 @@ class Faults(Case):
         # Each loss costs the packets of a round trip.
         self.assertGreater(go_back["retransmitted"], 0.8 * go_back["dropped"] * 4 / PACKET_US)
 
+    def test_go_back_n_collapses_in_an_incast_without_flow_control_and_still_ends(self):
+        transport = {**PFC_ALONE, "flow_control": "none"}
+        counts = run(with_packets(fabric(8, transport), flows(*incast(7, 400))))["packets"]
+        self.assertEqual(counts["sent"], 7 * 400 + counts["retransmitted"])
+        self.assertGreater(counts["retransmitted"], 5 * 7 * 400)
+
     def test_small_windows_never_stall(self):
         for seed, transport in enumerate(4 * ["uec", DROPS]):
             result = run(with_packets(fabric(41, transport), flows(*incast(40, 60)), seed=seed))

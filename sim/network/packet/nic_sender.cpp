@@ -278,22 +278,20 @@ void Nics::lose(PacketId id) {
   Packet& packet = packets_[id];
   if (packet.kind != Kind::data && packet.kind != Kind::trimmed)
     return wheel_.push({wheel_.now() + timeout_, id, EventKind::repeat});
-  pairs_[packet.queue_pair].holes.push(packets_, id);
+  QueuePair& pair = pairs_[packet.queue_pair];
+  // Going back repairs all the losses of an epoch, so its first loss sets the only timer.
+  const bool has_timer = !pair.holes.empty() && packets_[pair.holes.last].epoch == pair.epoch;
+  if (goes_back_ && (packet.epoch != pair.epoch || has_timer)) return packets_.release(id);
+  pair.holes.push(packets_, id);
   wheel_.push(
       {std::max(wheel_.now(), packet.sent + timeout_), packet.queue_pair, EventKind::timeout});
 }
 
 void Nics::time_out(const Event& event) {
   QueuePair& pair = pairs_[event.id];
-  for (Chain holes = std::exchange(pair.holes, {}); !holes.empty();) {
-    const PacketId id = holes.pop(packets_);
-    if (pair.is_closed) {
-      packets_.release(id);
-    } else if (packets_[id].sent + timeout_ <= wheel_.now()) {
-      report_loss(id, true);
-    } else {
-      pair.holes.push(packets_, id);
-    }
+  while (!pair.holes.empty() && packets_[pair.holes.first].sent + timeout_ <= wheel_.now()) {
+    const PacketId id = pair.holes.pop(packets_);
+    pair.is_closed ? packets_.release(id) : report_loss(id, true);
   }
   pair.unasked = 0;
   ask_for_grants(event.id);
