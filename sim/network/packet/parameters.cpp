@@ -89,7 +89,6 @@ Buffering::Buffering(const Parameters& parameters, const DeviceModel& device, Ba
   headroom = or_else(own.pfc_headroom, on_link + 4.0 * packet);
   xoff = or_else(own.pfc_xoff, port_buffer || !own.buffer ? 0.5 * static_cast<double>(credits) : 0);
   xon_below = own.pfc_xon && own.pfc_xoff ? xoff - own.pfc_xon->count() : 2 * packet;
-  cuts_through = own.cuts_through();
 
   // DCQCN's thresholds are SimAI's 800 and 3,200 KB at 400 Gb/s, in proportion to the rate.
   struct Ramp {

@@ -44,7 +44,6 @@ struct Buffering {
   std::int64_t ecn_min = 0;
   std::int64_t ecn_max = 0;
   double ecn_probability = 0;
-  bool cuts_through = true;
 };
 
 }  // namespace fabricast::packet

@@ -77,9 +77,6 @@ class TimingWheel {
   }
   /// No event may lie before that time.
   void advance_to(Time time) { now_ = std::max(now_, time); }
-  [[nodiscard]] bool empty() const {
-    return next_ == due_.size() && open_slots_ == 0 && later_.empty();
-  }
 
  private:
   static constexpr int slot_bits = 12;

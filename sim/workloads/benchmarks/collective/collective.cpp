@@ -192,18 +192,21 @@ class CollectiveWorkload final : public Benchmark, public MessageSource {
               "the host thread that feeds each NIC. " + busiest_story(meter_->classes())};
     }
     if (custom_) return custom_bottleneck(row);
-    if (row.choice.kernel_limit == KernelLimit::thread_blocks || is_paced_by_blocks(row)) {
+    Bottleneck measured = meter_->bottleneck();
+    if (row.choice.kernel_limit == KernelLimit::thread_blocks ||
+        is_paced_by_blocks(row, measured)) {
       return {"GPU thread blocks",
               fmt::format("the kernel's {}. {}", counted(row.choice.channels, "thread block"),
                           busiest_story(meter_->classes()))};
     }
-    return meter_->bottleneck();
+    return measured;
   }
 
   /// A kernel that keeps a link busy most of the time is in a steady stream of chunks. If the links
   /// do not set the pace of that stream, its thread blocks do.
-  [[nodiscard]] bool is_paced_by_blocks(const PlannedCollective& row) const {
-    if (row.choice.channels == 0 || meter_->bottleneck().name != "latency") return false;
+  [[nodiscard]] bool is_paced_by_blocks(const PlannedCollective& row,
+                                        const Bottleneck& measured) const {
+    if (row.choice.channels == 0 || measured.name != "latency") return false;
     const std::vector<Usage> used = meter_->classes();
     return !used.empty() && used.front().utilization > 0.5;
   }
