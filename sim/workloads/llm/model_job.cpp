@@ -132,16 +132,17 @@ void Lockstep::prepare(std::span<const ops::KernelStep> steps) {
   }
 }
 
-Spent Lockstep::spent(Duration Spent::*others) const {
-  Spent spent{.compute = sequence_.times().compute, .waiting = sequence_.times().waiting};
-  spent.*others = sequence_.times().lost;
+TimeBreakdown Lockstep::breakdown(Duration TimeBreakdown::*others) const {
+  TimeBreakdown breakdown{.compute = sequence_.times().compute,
+                          .waiting = sequence_.times().waiting};
+  breakdown.*others = sequence_.times().lost;
   for (int number = 0; number < job_.collectives(); ++number) {
     if (!sequence_.has_prepared(number)) continue;
     const Peers peers = job_.collective(number).peers;
-    Duration& part = peers == Peers::context ? spent.context : spent.tensor;
-    (peers >= Peers::experts ? spent.expert : part) += sequence_.exposed(number);
+    Duration& part = peers == Peers::context ? breakdown.context : breakdown.tensor;
+    (peers >= Peers::experts ? breakdown.expert : part) += sequence_.exposed(number);
   }
-  return spent;
+  return breakdown;
 }
 
 Bytes checked_size(Bytes size) {

@@ -11,7 +11,7 @@
 #include "sim/ops/device_mesh.hpp"
 #include "sim/ops/kernel_sequence.hpp"
 #include "sim/workloads/framework/workload.hpp"
-#include "sim/workloads/llm/time_parts.hpp"
+#include "sim/workloads/llm/time_breakdown.hpp"
 
 namespace fabricast::llm {
 
@@ -74,7 +74,7 @@ class Lockstep {
   void prepare(std::span<const ops::KernelStep> steps);
   ops::KernelSequence& sequence() { return sequence_; }
   /// The time that kernels have lost to other traffic is put down to `others`.
-  [[nodiscard]] Spent spent(Duration Spent::*others) const;
+  [[nodiscard]] TimeBreakdown breakdown(Duration TimeBreakdown::*others) const;
 
  private:
   ModelJob& job_;

@@ -118,7 +118,7 @@ class InferenceWorkload final : public Workload {
     if (row.load.rate && !row.keeps_up()) return "Bottleneck: the load is too high.";
     const LoadOutcome& outcome = *row.outcome;
     if (!outcome.between_tokens) return "Bottleneck: prefill, since every answer has one token.";
-    std::string text = parts_story(outcome.token, "the time between tokens");
+    std::string text = bottleneck_summary(outcome.token, "the time between tokens");
     if (outcome.with_prompts >= 0.005) {
       text += fmt::format(" Steps that also work on other requests' prompts take {:.0f}% of it.",
                           100 * outcome.with_prompts);

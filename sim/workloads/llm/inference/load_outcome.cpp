@@ -65,7 +65,7 @@ LoadOutcome outcome_of(const Load& load, const TokenTimes& times) {
   const double tokens = outcome.output_tokens - outcome.requests;
   outcome.between_tokens = spread_of(std::move(between));
   outcome.between_tokens->mean = seconds(decoding / tokens);
-  Spent& token = outcome.token = times.spent.over(tokens);
+  TimeBreakdown& token = outcome.token = times.breakdown.over(tokens);
   token.waiting = std::max(Duration(0), outcome.between_tokens->mean - token.compute - token.host -
                                             token.communication());
   outcome.with_prompts = fraction_of(times.with_prompts, decoding);

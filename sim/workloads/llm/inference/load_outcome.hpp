@@ -21,7 +21,7 @@ struct LoadOutcome {
   double requests = 0;
   Spread first_token;
   std::optional<Spread> between_tokens;  ///< It is empty if every answer has one token.
-  Spent token;                           ///< The parts of the mean time between tokens.
+  TimeBreakdown token;                   ///< The parts of the mean time between tokens.
   double with_prompts = 0;  ///< The share of that time in steps that also worked on prompts.
   double mean_batch = 0;
   Duration transfer;

@@ -122,9 +122,9 @@ void Server::start_step() {
   if (step.parts.empty()) return;
   is_first_stage_busy_ = true;
   last_start_ = engine_.now();
-  step.spent.host = pool_.scheduling_time(step.batches);
+  step.breakdown.host = pool_.scheduling_time(step.batches);
   const auto place = steps_.insert(steps_.end(), std::move(step));
-  engine_.after(place->spent.host, [this, place] { run_stage(place, 0); });
+  engine_.after(place->breakdown.host, [this, place] { run_stage(place, 0); });
 }
 
 void Server::run_stage(StepPlace step, int number) {
@@ -134,12 +134,12 @@ void Server::run_stage(StepPlace step, int number) {
     stage.gpus.prepare(stage.work.steps);
     const Time start = engine_.now();
     stage.gpus.sequence().run(stage.work.steps, [=, this, &stage] {
-      const Spent so_far = stage.gpus.spent(&Spent::other);
-      step->spent += so_far - std::exchange(stage.counted, so_far);
+      const TimeBreakdown so_far = stage.gpus.breakdown(&TimeBreakdown::other);
+      step->breakdown += so_far - std::exchange(stage.counted, so_far);
       const Duration for_host = std::max(Duration(0), start + stage.work.launch - engine_.now());
-      step->spent.host += for_host;
-      step->spent.compute -= stage.work.idle;
-      step->spent.waiting += stage.work.idle;
+      step->breakdown.host += for_host;
+      step->breakdown.compute -= stage.work.idle;
+      step->breakdown.waiting += stage.work.idle;
       engine_.after(for_host, [=, this, &stage] {
         draw(*step, stage, number, start);
         release();
@@ -162,7 +162,7 @@ void Server::end_stage(StepPlace step, int number) {
   pool_.messages().send_each({from, 0}, to, config_.gpus_in_step(), size, [] {});
   pool_.messages().receive_each(to, {from, 0}, config_.gpus_in_step(), size,
                                 [this, step, number](Bytes /*size*/, Time sent) {
-                                  step->spent.pipeline += engine_.now() - sent;
+                                  step->breakdown.pipeline += engine_.now() - sent;
                                   run_stage(step, number + 1);
                                 });
 }
@@ -172,7 +172,7 @@ void Server::end_step(StepPlace place) {
   steps_.erase(place);
   const auto decoding = static_cast<double>(step.decoding);
   const double seconds = in_seconds(engine_.now() - step.start) * decoding;
-  times_.spent.add(step.spent, decoding);
+  times_.breakdown.add(step.breakdown, decoding);
   times_.with_prompts += step.prompt_tokens > 0 ? seconds : 0;
   times_.decodings += step.decoding;
   times_.batches +=

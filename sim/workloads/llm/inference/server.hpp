@@ -13,7 +13,7 @@ namespace fabricast::llm {
 
 /// What the steps of a load have cost the requests that were decoding in them.
 struct TokenTimes {
-  SpentSum spent;              ///< The sum over those requests.
+  TimeBreakdownSum breakdown;  ///< The sum over those requests.
   double with_prompts = 0;     ///< Their seconds in steps that also worked on prompts.
   std::int64_t batches = 0;    ///< The batches of single replicas that had any such request,
   std::int64_t decodings = 0;  ///< and the sum of their numbers of them.
@@ -63,7 +63,7 @@ class Server {
     Lockstep gpus;
     WorkQueue queue;
     StageWork work;
-    Spent counted;  ///< What its GPUs had spent at the end of the last step.
+    TimeBreakdown counted;  ///< What its GPUs had spent at the end of the last step.
   };
   /// A batch of every replica, on its way through the stages.
   struct Step {
@@ -77,7 +77,7 @@ class Server {
     std::int64_t decoding = 0;
     std::int64_t prompt_tokens = 0;
     Time start;
-    Spent spent;
+    TimeBreakdown breakdown;
   };
   using StepPlace = std::list<Step>::iterator;
 

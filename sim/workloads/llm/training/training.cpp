@@ -9,7 +9,7 @@
 #include "sim/workloads/benchmarks/gemm_keys.hpp"
 #include "sim/workloads/framework/bounded.hpp"
 #include "sim/workloads/framework/kinds.hpp"
-#include "sim/workloads/llm/time_parts.hpp"
+#include "sim/workloads/llm/time_breakdown.hpp"
 #include "sim/workloads/llm/training/goodput.hpp"
 #include "sim/workloads/llm/training/training_keys.hpp"
 #include "sim/workloads/llm/training/worker.hpp"
@@ -203,7 +203,7 @@ class TrainingWorkload final : public Workload, public Bounded {
   /// A stage that has finished idles until its pipeline has, and then waits for slower pipelines.
   /// What a straggler adds to the work of the busiest stage is, for the others, waiting and not
   /// bubble.
-  void add_pipeline(SpentSum& sum, std::size_t first) const {
+  void add_pipeline(TimeBreakdownSum& sum, std::size_t first) const {
     Time end;
     Duration busiest;
     Duration busiest_if_healthy;
@@ -215,22 +215,23 @@ class TrainingWorkload final : public Workload, public Bounded {
     }
     for (std::size_t index = first; index < workers_.size(); index += pipelines()) {
       const Worker& worker = workers_[index];
-      Spent spent = worker.spent();
-      spent.bubble += end - worker.end();
-      const Duration for_straggler =
-          std::clamp(busiest - busiest_if_healthy - worker.slowdown(), Duration(0), spent.bubble);
-      spent.bubble -= for_straggler;
-      spent.waiting += for_straggler + (job_->hardware().engine().now() - end);
-      sum.add(spent);
+      TimeBreakdown breakdown = worker.breakdown();
+      breakdown.bubble += end - worker.end();
+      const Duration for_straggler = std::clamp(busiest - busiest_if_healthy - worker.slowdown(),
+                                                Duration(0), breakdown.bubble);
+      breakdown.bubble -= for_straggler;
+      breakdown.waiting += for_straggler + (job_->hardware().engine().now() - end);
+      sum.add(breakdown);
     }
   }
 
   void close() {
     step_ = meter_->elapsed();
-    SpentSum sum;
+    TimeBreakdownSum sum;
     for (std::size_t first = 0; first < pipelines(); ++first) add_pipeline(sum, first);
     mean_ = sum.over(static_cast<double>(workers_.size()));
-    story_ = fmt::format("{} {}", parts_story(mean_, "the step"), busiest_story(meter_->classes()));
+    story_ = fmt::format("{} {}", bottleneck_summary(mean_, "the step"),
+                         busiest_story(meter_->classes()));
     if (goodput_) story_ += " " + goodput_->story;
   }
 
@@ -258,7 +259,7 @@ class TrainingWorkload final : public Workload, public Bounded {
 
   std::optional<Meter> meter_;
   Duration step_;
-  Spent mean_;
+  TimeBreakdown mean_;
   std::string story_;
 };
 

@@ -135,19 +135,20 @@ void Worker::prepare_collectives() {
 
 /// Time that the kernels lose is put down to the replicas, whose collectives cause nearly all of
 /// it. A lone replica loses it to the messages between the stages.
-Spent Worker::spent() const {
+TimeBreakdown Worker::breakdown() const {
   const bool is_alone = config_.dp * config_.cp == 1 && config_.pp > 1;
-  Spent spent = gpus_.spent(is_alone ? &Spent::pipeline : &Spent::data);
-  spent += spent_;
-  spent.compute -= idle_;
-  spent.waiting += idle_;
-  return spent;
+  TimeBreakdown breakdown =
+      gpus_.breakdown(is_alone ? &TimeBreakdown::pipeline : &TimeBreakdown::data);
+  breakdown += breakdown_;
+  breakdown.compute -= idle_;
+  breakdown.waiting += idle_;
+  return breakdown;
 }
 
 Duration Worker::slowdown() const {
   if (!shared_.job.hardware().faults().any()) return {};
-  const Spent spent = gpus_.spent(&Spent::other);
-  return spent.compute + spent.waiting - healthy_;
+  const TimeBreakdown breakdown = gpus_.breakdown(&TimeBreakdown::other);
+  return breakdown.compute + breakdown.waiting - healthy_;
 }
 
 void Worker::start() {
@@ -169,7 +170,7 @@ void Worker::add_pass(std::size_t number) {
   if (number == passes_.size()) return add_update();
   const auto together = std::span(passes_).subspan(number, passes_[number].with_next ? 2 : 1);
   constexpr std::size_t usual_operations = 8;
-  stretch_.reserve(usual_operations);
+  segment_.reserve(usual_operations);
   for (const Pass& pass : together) add_receive(pass);
   if (together.size() == 2) {
     add_slice("forward and backward", [&] { add_blocks_in_turns(together[0], together[1]); });
@@ -181,7 +182,7 @@ void Worker::add_pass(std::size_t number) {
     shared_.passes_ended += static_cast<std::int64_t>(count);
     add_pass(number + count);
   });
-  close_stretch();
+  close_segment();
 }
 
 void Worker::add_receive(const Pass& pass) {
@@ -267,7 +268,7 @@ void Worker::add_send(const Pass& pass) {
 /// All GPUs have sent or received their shares of a message, which set out at `under_way`. Until
 /// then, the wait was a bubble.
 void Worker::end_message(Time under_way) {
-  split_wait(under_way, spent_.bubble, spent_.pipeline);
+  split_wait(under_way, breakdown_.bubble, breakdown_.pipeline);
   std::exchange(message_done_, {})();
 }
 
@@ -294,7 +295,7 @@ void Worker::add_update() {
     chain_callback([this] { host_mark_ = engine_.now(); });
     chain_wait_for_host(config_.framework.step_time);
   });
-  close_stretch();
+  close_segment();
 }
 
 /// The collectives start when the chain has come this far, and the group's last one has ended.
@@ -306,7 +307,7 @@ Worker::Awaited Worker::add_exchanges(Block block, Bucket bucket) {
     all_ready.resize(std::max(all_ready.size(), ++queue.count));
     Time* ready = &all_ready[queue.count - 1];
     chain_callback([this, ready] { *ready = engine_.now(); });
-    close_stretch();
+    close_segment();
     Dependencies after = next_waits_for_;
     after.push_back({queue.last.id});
     if (exchange.follows) after.push_back({added.back().id});
@@ -333,7 +334,7 @@ void Worker::add_slice(std::string_view name, const std::function<void()>& add_o
 
 void Worker::chain(ops::Op op) {
   chain_kernels();
-  stretch_.push_back(std::move(op));
+  segment_.push_back(std::move(op));
 }
 
 void Worker::chain_callback(Callback action) {
@@ -347,7 +348,7 @@ void Worker::chain_wait_for_host(Duration since_mark) {
   chain([this, since_mark](Callback done) {
     const Duration wait = host_mark_ + since_mark - engine_.now();
     if (wait <= Duration(0)) return done();
-    spent_.host += wait;
+    breakdown_.host += wait;
     engine_.after(wait, std::move(done));
   });
 }
@@ -355,25 +356,25 @@ void Worker::chain_wait_for_host(Duration since_mark) {
 void Worker::chain_kernels() {
   if (shared_.unchained.empty()) return;
   const Steps& steps = *shared_.sequences.insert(shared_.unchained).first;
-  stretch_.emplace_back(
+  segment_.emplace_back(
       [this, &steps](Callback done) { gpus_.sequence().run(steps, std::move(done)); });
   shared_.unchained.clear();
 }
 
-/// A gap between two stretches of the chain is a wait for data-parallel collectives. Until all of
+/// A gap between two segments of the chain is a wait for data-parallel collectives. Until all of
 /// their callers had the data, it was a wait for those.
-void Worker::close_stretch() {
+void Worker::close_segment() {
   chain_kernels();
-  if (stretch_.empty()) return;
+  if (segment_.empty()) return;
   const ops::OpId id = shared_.graph.add(
-      [this, stretch = std::exchange(stretch_, {}),
+      [this, segment = std::exchange(segment_, {}),
        awaited = std::exchange(next_awaited_, {})](Callback done) mutable {
         Time ready;
         for (const Added& each : awaited) ready = std::max(ready, *each.ready);
-        split_wait(ready, spent_.waiting, spent_.data);
-        running_ = std::move(stretch);
+        split_wait(ready, breakdown_.waiting, breakdown_.data);
+        running_ = std::move(segment);
         next_running_ = 0;
-        stretch_done_ = std::move(done);
+        segment_done_ = std::move(done);
         run_next();
       },
       next_waits_for_);
@@ -382,13 +383,13 @@ void Worker::close_stretch() {
 
 void Worker::run_next() {
   previous_end_ = engine_.now();
-  if (next_running_ == running_.size()) return std::exchange(stretch_done_, {})();
+  if (next_running_ == running_.size()) return std::exchange(segment_done_, {})();
   std::exchange(running_[next_running_++], {})([this] { run_next(); });
 }
 
 void Worker::await(const Awaited& collectives) {
   for (const Added& collective : collectives) {
-    close_stretch();
+    close_segment();
     next_waits_for_.push_back({collective.id});
     next_awaited_.push_back(collective);
   }

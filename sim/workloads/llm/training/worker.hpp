@@ -54,7 +54,7 @@ class Worker {
   /// The name of its row on the timeline.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::int64_t passes() const { return std::ssize(passes_); }
-  [[nodiscard]] Spent spent() const;
+  [[nodiscard]] TimeBreakdown breakdown() const;
   /// The time that its kernels take on healthy GPUs, and what faults have added on the slowest.
   [[nodiscard]] Duration healthy_time() const { return healthy_; }
   [[nodiscard]] Duration slowdown() const;
@@ -80,7 +80,7 @@ class Worker {
   };
   using Awaited = std::vector<Added, SmallAllocator<Added>>;
   using Dependencies = std::vector<ops::Dependency, SmallAllocator<ops::Dependency>>;
-  using Stretch = std::vector<ops::Op, SmallAllocator<ops::Op>>;
+  using OpList = std::vector<ops::Op, SmallAllocator<ops::Op>>;
 
   [[nodiscard]] std::vector<Exchange> exchanges(Block block, Bucket bucket) const;
   [[nodiscard]] Bytes share_of_activations() const {
@@ -108,7 +108,7 @@ class Worker {
   void chain_callback(Callback action);
   void chain_wait_for_host(Duration since_mark);
   void chain_kernels();
-  void close_stretch();
+  void close_segment();
   void run_next();
   void await(const Awaited& collectives);
   void split_wait(Time turn, Duration& before, Duration& after);
@@ -130,19 +130,19 @@ class Worker {
   Steps regathering_;
   Lockstep gpus_;
 
-  // A stretch of the chain neither waits for a collective nor starts one, so that it is one
-  // operation of the graph. These are the stretch being built, and what it depends on.
-  Stretch stretch_;
+  // A segment of the chain neither waits for a collective nor starts one, so that it is one
+  // operation of the graph. These are the segment being built, and what it depends on.
+  OpList segment_;
   Dependencies next_waits_for_;
   Awaited next_awaited_;
   std::map<ReplicaGroup*, Queue> queues_;
   std::vector<std::vector<Awaited>> weight_gathers_;  // By chunk and block.
 
-  Stretch running_;  // The stretch that runs.
+  OpList running_;  // The segment that runs.
   std::size_t next_running_ = 0;
-  Callback stretch_done_;
+  Callback segment_done_;
 
-  Spent spent_;
+  TimeBreakdown breakdown_;
   Duration healthy_;
   Duration idle_;      // The part of the kernels' time in which the average GPU has no tokens.
   Time previous_end_;  // When the chain's latest operation ended.
