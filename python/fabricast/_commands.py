@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import warnings
 from collections.abc import Mapping
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from ._program import (FailureWarning, FilePath, InputError, Json, Reply, Scenario, ask, call,
-                       flags_for)
+                       flags_for, path_text)
 from ._results import Result, Sweep
 
 
@@ -25,9 +24,13 @@ def passes(reply: Reply, depth: int) -> bool:
 def ask_with_page(command: str, scenario: Scenario, flags: list[str], page: FilePath | None = None,
                   folder: Path | None = None) -> tuple[Reply, str]:
     with tempfile.TemporaryDirectory(prefix="fabricast-") as scratch:
-        path = Path(page or Path(scratch, "report.html"))
+        path = Path(path_text(page) if page else Path(scratch, "report.html"))
         reply = ask(command, scenario, [*flags, f"--report={path}"], folder)
         return reply, path.read_text(encoding="utf-8")
+
+
+def page_of_run(scenario: Scenario, flags: list[str], folder: Path) -> str:
+    return ask_with_page("run", scenario, flags, folder=folder)[1]
 
 
 def run(scenario: Scenario, *, set: Mapping[str, Any] | None = None, design: str | None = None,
@@ -40,23 +43,18 @@ def run(scenario: Scenario, *, set: Mapping[str, Any] | None = None, design: str
     reply = ask("run", scenario, flags_for(set, {"design": design, **options}))
     folder = Path.cwd()
     if not isinstance(scenario, Mapping):
-        folder = Path(os.path.expanduser(scenario)).absolute().parent
+        folder = Path(path_text(scenario)).absolute().parent
     # The result has the scenario as it ran, so later edits of the original change nothing here.
     as_run = {**reply.document["scenario"], "name": reply.document["name"]}
     flags = flags_for(None, {name: options.get(name) for name in ("explain", "allow_programs")})
-
-    @cache
-    def page() -> str:
-        return ask_with_page("run", as_run, flags, folder=folder)[1]
-
-    return Result(reply.document, passes(reply, 1), page)
+    return Result(reply.document, passes(reply, 1), partial(page_of_run, as_run, flags, folder))
 
 
 def explore(command: str, scenario: Scenario, overrides: Mapping[str, Any] | None,
             options: dict[str, Any]) -> Sweep:
     path = options.pop("report", None)
     reply, page = ask_with_page(command, scenario, flags_for(overrides, options), path)
-    return Sweep(reply.document, passes(reply, 2), lambda: page)
+    return Sweep(reply.document, passes(reply, 2), page)
 
 
 def sweep(scenario: Scenario, *, set: Mapping[str, Any] | None = None, jobs: int | None = None,

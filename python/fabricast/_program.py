@@ -50,6 +50,11 @@ def program() -> str:
     return os.path.abspath(found)
 
 
+def path_text(path: FilePath) -> str:
+    """As in a shell, a leading ~ is the home folder."""
+    return os.path.expanduser(path)
+
+
 def plain(value: object) -> object:
     """Stands in for what `json` cannot write: paths, ranges, and NumPy's numbers and arrays."""
     if isinstance(value, os.PathLike):
@@ -79,7 +84,7 @@ def flags_for(overrides: Mapping[str, Any] | None, options: Mapping[str, Any]) -
             flags.append(flag)
         elif value is not None and value is not False:
             items: Iterable[Any] = value if isinstance(value, (list, tuple)) else [value]
-            flags += [f"{flag}={plain(item) if isinstance(item, os.PathLike) else item}"
+            flags += [f"{flag}={path_text(item) if isinstance(item, (str, os.PathLike)) else item}"
                       for item in items]
     return flags
 
@@ -99,5 +104,5 @@ def ask(command: str, scenario: Scenario, flags: Sequence[str],
         folder: Path | None = None) -> Reply:
     if isinstance(scenario, Mapping):
         return call([command, "-", *flags], json_text(scenario, "the scenario"), folder)
-    path = os.path.expanduser(scenario)
+    path = path_text(scenario)
     return call([command, "./" + path if path.startswith("-") else path, *flags], folder=folder)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from ._program import FilePath, Json
+from ._program import FilePath, Json, path_text
 
 if TYPE_CHECKING:
     import pandas
@@ -35,7 +35,7 @@ class Report:
     """Of the frame in a notebook, in pixels."""
 
     def save(self, path: FilePath) -> None:
-        Path(path).write_text(self.html, encoding="utf-8")
+        Path(path_text(path)).write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles and scripts apart from the notebook's.
@@ -44,19 +44,25 @@ class Report:
                 f'srcdoc="{html.escape(self.html)}"></iframe>')
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Document:
     data: Json
     """The whole document, as --json prints it. `document["name"]` is `document.data["name"]`."""
     passed: bool
     """Whether the exit code was 0: nothing failed, and every point finished."""
-    _page: Callable[[], str] = field(compare=False)
+    _page: str | Callable[[], str] = field(compare=False)
+    """The report, or what makes it when it is first asked for. Both can be pickled."""
 
     def __getitem__(self, name: str) -> Any:
         return self.data[name]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data)
+
     def report(self, height: int = Report.height) -> Report:
-        return Report(self._page(), height)
+        if callable(self._page):
+            self._page = self._page()
+        return Report(self._page, height)
 
 
 class Result(Document):

@@ -2,6 +2,7 @@
 
 import html
 import json
+import pickle
 import re
 import shutil
 import subprocess
@@ -108,6 +109,24 @@ def test_the_report_is_of_the_scenario_as_it_ran_and_stays_in_its_frame(tmp_path
         assert "Mine" in report.html
         report.save(tmp_path / "page.html")
         assert (tmp_path / "page.html").read_text(encoding="utf-8") == report.html
+
+
+def test_answers_can_be_pickled_as_a_pool_of_processes_does() -> None:
+    for answer in (fabricast.run(one_flow(name="Mine")), fabricast.sweep(one_flow(name="Mine"))):
+        copy = pickle.loads(pickle.dumps(answer))
+        assert copy == answer and "name" in copy and "nonsense" not in copy
+        assert "Mine" in copy.report().html
+
+
+def test_a_tilde_is_the_home_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    found = fabricast.sweep(one_flow(), out="~/out", csv=Path("~/rows.csv"), report="~/a.html")
+    found.report().save("~/b.html")
+    assert list(tmp_path.iterdir()) == [home]
+    assert {file.name for file in home.iterdir()} == {"out", "rows.csv", "a.html", "b.html"}
 
 
 def test_a_part_of_the_catalog_can_be_changed_and_used() -> None:
