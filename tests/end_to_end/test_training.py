@@ -266,7 +266,7 @@ class Sweeps(Case):
         lenient = ask("sweep", case)
         self.assertIn("does not fit", " ".join(lenient["warnings"]))
         first, last = lenient["ranking"]
-        self.assertEqual((last["parameters"], last["pareto"]), ({"workload.tp": 1}, False))
+        self.assertEqual((last["parameters"], last["fits"], last["pareto"]), ({"workload.tp": 1}, False, False))
         self.assertLess(last["value"], first["value"])
         strict = ask("sweep", case, "--set", "workload.must_fit=true")
         self.assertEqual([point["parameters"] for point in strict["skipped"]], [{"workload.tp": 1}])

@@ -4,6 +4,13 @@ const MOST_ENTRIES_DRAWN = 12;
 
 /** @param {Ranked} entry */
 const dropsEvents = ({ dropped = 0 }) => dropped > 0;
+/** @param {Ranked} entry */
+const exceedsMemory = ({ fits }) => fits === false;
+/**
+ * Its figure cannot be held against those of the others.
+ * @param {Ranked} entry
+ */
+const ranksLast = (entry) => dropsEvents(entry) || exceedsMemory(entry);
 
 /**
  * The entry that the answer is about.
@@ -54,12 +61,13 @@ function rankingFigure(study) {
     sweep.rank_by?.goal === "max" ? "Longer is better." : "Shorter is better.",
     drawn.some(spreadOf) && "A bar is the mean over the seeds, and a whisker spans them.",
     drawn.some(dropsEvents) && "Those in grey drop events, and so rank last.",
+    drawn.some(exceedsMemory) && "Those in grey do not fit in memory, and so rank last.",
     drawn.length < entries.length && `These are ${drawn.length} of ${entries.length}, from the best.`,
   ].filter(Boolean).join(" ");
   return drawn.length > 0 && figure(capital(measure), barList(drawn.map((entry) => ({
     label: entry.label, text: valueText(metric, entry.value),
     detail: [entry.detail, entry.isChosen && "chosen"].filter(Boolean).join(", "),
-    parts: [{ value: entry.value, colour: dropsEvents(entry) ? IDLE : entry.colour }],
+    parts: [{ value: entry.value, colour: ranksLast(entry) ? IDLE : entry.colour }],
     spread: spreadOf(entry),
   }))), caption);
 }
@@ -79,7 +87,7 @@ function confirmationFigure(study) {
 
 /** @param {Study} study */
 function costFigure({ entries, designs, metric, quantity }) {
-  const priced = entries.filter((entry) => (entry.cost_usd ?? 0) > 0 && !dropsEvents(entry));
+  const priced = entries.filter((entry) => (entry.cost_usd ?? 0) > 0 && !ranksLast(entry));
   if (distinct(priced.map(({ cost_usd }) => cost_usd)).length < 2) return null;
   const point = (/** @type {Entry} */ entry) =>
     ({ x: entry.cost_usd ?? 0, y: entry.value, name: entry.name, spread: spreadOf(entry) });
@@ -110,10 +118,10 @@ function parameterFigure({ sweep, entries, designs, paths, metric, measure }, pa
   const categories = distinct(given.map(parameterText));
   if (categories.length < 2) return null;
   const numeric = given.every(isNumber);
-  const xOf = (/** @type {any} */ value) =>
-    numeric ? value : categories.indexOf(parameterText(value));
+  const xOf = (/** @type {unknown} */ value) =>
+    numeric ? Number(value) : categories.indexOf(parameterText(value));
   const others = paths.filter((other) => other !== path);
-  const whole = entries.filter((entry) => !dropsEvents(entry));
+  const whole = entries.filter((entry) => !ranksLast(entry));
   if (whole.length === 0) return null;
   const lines = groupedBy(whole.filter(({ parameters }) => parameters?.[path] !== undefined),
     (entry) => [designs.length > 1 && entry.design, parametersText(entry.parameters, others, paths)]
@@ -136,7 +144,8 @@ function parameterFigure({ sweep, entries, designs, paths, metric, measure }, pa
   return figure(`${capital(measure)}, against ${label}`,
     chart(x, { ...fieldAxis(metric), label: measure }, series),
     [drawn.length < lines.length && `These are the best ${drawn.length} of ${lines.length} lines.`,
-      whole.length < entries.length && "Points that drop events are left out."]
+      entries.some(dropsEvents) && "Points that drop events are left out.",
+      entries.some(exceedsMemory) && "Points that do not fit in memory are left out."]
       .filter(Boolean).join(" "));
 }
 
@@ -192,6 +201,7 @@ function rankingTable({ sweep, entries, designs, paths, tunedPaths, metric, quan
     ...(seeded ? [column("Least", metric, ({ min }) => min),
       column("Most", metric, ({ max }) => max), fieldColumn("seeds")] : []),
     ...(losing ? [fieldColumn("dropped"), fieldColumn("late")] : []),
+    ...(entries.some(exceedsMemory) ? [fieldColumn("fits")] : []),
     ...(priced ? ["cost_usd", "network_cost_usd", "pareto"].map(fieldColumn) : []),
     column("Power", "power_W", ({ result }) => result?.system?.power_W || null),
     column("GPUs", "", ({ result }) => result?.system?.gpus || null),

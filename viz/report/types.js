@@ -167,6 +167,7 @@
  * @property {?number} [uncertainty]
  * @property {?number} [cost_usd]
  * @property {boolean} [pareto]
+ * @property {boolean} [fits] False if its model does not fit in memory.
  * @property {string} [bottleneck] Of the first seed, and of the ranked row if there is one.
  * @property {number} [dropped] Events, as a mean over the seeds.
  * @property {number} [late]

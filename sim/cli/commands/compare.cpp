@@ -10,7 +10,7 @@
 #include "sim/cli/render/progress_bar.hpp"
 #include "sim/cli/render/terminal.hpp"
 #include "sim/study/results/result.hpp"
-#include "sim/study/sweep/ranking.hpp"
+#include "sim/study/sweep/answer.hpp"
 
 namespace fabricast::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "sim/cli/render/system_text.hpp"
 #include "sim/cli/render/terminal.hpp"
 #include "sim/study/sweep/exports.hpp"
-#include "sim/study/sweep/ranking.hpp"
+#include "sim/study/sweep/ranking_table.hpp"
 
 namespace fabricast::cli {
 namespace {

@@ -5,16 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sim/study/sweep/ranking.hpp"
+#include "sim/study/sweep/answer.hpp"
 
 namespace fabricast {
 namespace {
 
 bool can_be_chosen(const Standing& standing, std::span<const PointFindings> points) {
-  return standing.by && standing.losses.dropped == 0 &&
-         std::ranges::all_of(standing.points, [&](std::size_t index) {
-           return points[index].failures.empty() && !points[index].exceeds_memory;
-         });
+  return standing.by && standing.losses.dropped == 0 && standing.fits &&
+         std::ranges::all_of(standing.points,
+                             [&](std::size_t index) { return points[index].failures.empty(); });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "sim/study/sweep/answer.hpp"
 #include "sim/study/sweep/ranking.hpp"
 
 namespace fabricast {

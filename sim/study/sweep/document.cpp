@@ -54,6 +54,7 @@ Json standing_json(const SweepFindings& findings, const Standing& standing) {
                    {"network_cost_usd", or_null(first.network_cost_usd)},
                    {"dropped", standing.losses.dropped},
                    {"late", standing.losses.late},
+                   {"fits", standing.fits},
                    {"pareto", standing.pareto},
                    {"uncertainty", or_null(first.uncertainty)},
                    {"unmeasured", first.unmeasured},

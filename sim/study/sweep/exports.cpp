@@ -8,7 +8,7 @@
 
 #include "base/csv.hpp"
 #include "base/text.hpp"
-#include "sim/study/sweep/ranking.hpp"
+#include "sim/study/sweep/ranking_table.hpp"
 
 namespace fabricast {
 namespace {
