@@ -39,6 +39,9 @@ class Time(ExecCase):
     def test_clocks_and_sleeps_are_simulated(self):
         self.assertEqual(self.printed("clocks", "--compute", "none", ranks=1), "100.750 100.750 100.750\n")
 
+    def test_a_wait_for_another_thread_lasts_until_its_deadline(self):
+        self.assertEqual(self.printed("deadlines", "--compute", "none", ranks=1), "0.0160 0.0160 0\n")
+
     def test_compute_is_cpu_time_by_a_scale_or_nothing(self):
         self.assert_close(float(self.printed("burn", "--compute-scale", "3", ranks=1)), 0.3, 0.1)
         self.assertEqual(float(self.printed("burn", "--compute", "none", ranks=1)), 0)
@@ -94,6 +97,12 @@ class Results(ExecCase):
             self.assertRegex(output(*words), r"\A(\S+\t\d+\n)\1\Z")
         with mock.patch.dict(os.environ, OMP_NUM_THREADS="2"):
             self.assertIn(output(*words).splitlines(True)[0], Path("/proc/self/status").read_text())
+
+    def test_a_window_that_is_never_freed_lasts_until_all_have_finalised(self):
+        self.assertEqual(self.printed("open-window"), "42\n")
+
+    def test_the_run_ends_with_its_ranks_though_their_children_live_on(self):
+        self.assertEqual(self.printed("child"), "")
 
     def test_through_a_wrapper_script(self):
         words = self.words("sum", ranks=3)

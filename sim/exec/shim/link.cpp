@@ -85,9 +85,15 @@ Link& link() {
   return *the_link;
 }
 
+/// A rank's child must not hold its pipe open, by which the simulator sees that the rank has ended.
+void leave_link_to_parent() {
+  Link& self = link();
+  if (self.greeted && !std::exchange(self.forked, true)) close(std::exchange(self.pipe, -1));
+}
+
 [[gnu::constructor]] void on_load() {
   link();
-  pthread_atfork(nullptr, nullptr, [] { link().forked = link().greeted; });
+  pthread_atfork(nullptr, nullptr, leave_link_to_parent);
 }
 
 [[gnu::destructor]] void say_goodbye() {

@@ -1,9 +1,13 @@
-// The C library's clocks and sleeps, in simulated time.
+// The C library's clocks, sleeps and waits with a deadline, in simulated time.
 #include <dlfcn.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <sys/time.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "sim/exec/shim/link.hpp"
 #include "sim/exec/shim/rank_clock.hpp"
@@ -30,6 +34,68 @@ std::int64_t picoseconds(const timespec& time) {
          time.tv_nsec * 1000;
 }
 
+/// The simulated time that a reading of this clock stands for.
+std::int64_t instant_of(clockid_t clock, timespec reading) {
+  if (is_calendar(clock)) reading.tv_sec -= first_second;
+  return picoseconds(reading);
+}
+
+bool is_valid(const timespec* time) {
+  return time != nullptr && time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec <= 999'999'999;
+}
+
+/// A thread that does not keep the rank's time sleeps in the host's. Its next reading of the clock
+/// is at least the end of that sleep, or it would sleep again. Later readings are the rank's, so
+/// that the host's time does not add up in them.
+thread_local std::int64_t woke_at = 0;
+thread_local std::int64_t last_reading = 0;
+
+std::int64_t read_clock() {
+  const std::int64_t least = std::exchange(woke_at, 0);
+  return last_reading = keeps_simulated_time() ? now() : std::max(now(), least);
+}
+
+/// The reading of the host's clock once so much time has passed.
+timespec host_deadline(clockid_t clock, std::int64_t length) {
+  timespec time{};
+  host_clock_gettime(clock, &time);
+  const std::int64_t ns = time.tv_nsec + std::max<std::int64_t>(length, 0) / 1000;
+  return {time.tv_sec + ns / 1'000'000'000, ns % 1'000'000'000};
+}
+
+/// The C library's own function, which the one of that name here hides.
+#define HOST_FUNCTION(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
+
+/// Waits for another thread until a deadline of the simulated clock, which the kernel would take
+/// for one that is long past. `wait` is given a deadline of the host's clock that is as far away.
+/// If it returns `timed_out`, the thread has slept until the simulated one.
+template <class Wait>
+int wait_until(clockid_t clock, const timespec* deadline, int timed_out, const Wait& wait) {
+  if (!under_simulator() || !is_simulated(clock) || !is_valid(deadline)) return wait(deadline);
+  const std::int64_t end = instant_of(clock, *deadline);
+  const timespec on_host = host_deadline(clock, end - std::max(now(), last_reading));
+  const int result = wait(&on_host);
+  if (result != timed_out) return result;
+  if (keeps_simulated_time()) {
+    rank_clock().sleep(end - now());
+  } else {
+    woke_at = end;
+  }
+  return result;
+}
+
+/// A condition variable does not tell its clock, but the two that it may have are decades apart.
+clockid_t clock_of(const timespec* deadline) {
+  return is_valid(deadline) && deadline->tv_sec < first_second / 2 ? CLOCK_MONOTONIC
+                                                                   : CLOCK_REALTIME;
+}
+
+/// For the calls that return -1 and leave their error in errno.
+int as_errno(int error) {
+  if (error != 0) errno = error;
+  return error == 0 ? 0 : -1;
+}
+
 }  // namespace
 
 std::int64_t now() {
@@ -47,7 +113,7 @@ extern "C" {
 
 int clock_gettime(clockid_t clock, timespec* time) noexcept {
   if (!under_simulator() || !is_simulated(clock)) return host_clock_gettime(clock, time);
-  const std::int64_t elapsed = now();
+  const std::int64_t elapsed = read_clock();
   *time = {elapsed / ps_per_second + (is_calendar(clock) ? first_second : 0),
            elapsed % ps_per_second / 1000};
   return 0;
@@ -60,6 +126,10 @@ int gettimeofday(timeval* time, void* /*zone*/) noexcept {
   return 0;
 }
 
+int timespec_get(timespec* time, int base) noexcept {
+  return base == TIME_UTC && clock_gettime(CLOCK_REALTIME, time) == 0 ? base : 0;
+}
+
 time_t time(time_t* copy) noexcept {
   timespec exact{};
   clock_gettime(CLOCK_REALTIME, &exact);
@@ -68,28 +138,27 @@ time_t time(time_t* copy) noexcept {
 }
 
 int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
-  if (time == nullptr || time->tv_nsec < 0 || time->tv_nsec > 999'999'999) return EINVAL;
-  timespec span = *time;
-  const bool simulated = under_simulator() && is_simulated(clock);
-  const bool absolute = simulated && (flags & TIMER_ABSTIME) != 0;
-  if (absolute && is_calendar(clock)) span.tv_sec -= first_second;
-  const std::int64_t length =
-      std::max<std::int64_t>(0, picoseconds(span) - (absolute ? rank_clock().now() : 0));
-  if (simulated && keeps_simulated_time()) {
-    sleep_for(length);
+  static const auto host = HOST_FUNCTION(clock_nanosleep);
+  if (!under_simulator() || !is_simulated(clock) || !is_valid(time))
+    return host(clock, flags, time, left);
+  const bool absolute = (flags & TIMER_ABSTIME) != 0;
+  if (keeps_simulated_time()) {
+    sleep_for(absolute ? instant_of(clock, *time) - rank_clock().now() : picoseconds(*time));
     return 0;
   }
-  // Other threads sleep in the host's time.
-  static const auto next = reinterpret_cast<int (*)(clockid_t, int, const timespec*, timespec*)>(
-      dlsym(RTLD_NEXT, "clock_nanosleep"));
-  if (absolute) span = {length / ps_per_second, length % ps_per_second / 1000};
-  return next(clock, absolute ? 0 : flags, &span, left);
+  if (absolute) {
+    return wait_until(clock, time, 0,
+                      [&](const timespec* end) { return host(clock, flags, end, left); });
+  }
+  const std::int64_t start = now();
+  const std::int64_t length = std::min(picoseconds(*time), INT64_MAX - start);
+  const int error = host(clock, flags, time, left);
+  if (error == 0) woke_at = start + length;
+  return error;
 }
 
 int nanosleep(const timespec* time, timespec* left) {
-  const int error = clock_nanosleep(CLOCK_MONOTONIC, 0, time, left);
-  if (error != 0) errno = error;
-  return error == 0 ? 0 : -1;
+  return as_errno(clock_nanosleep(CLOCK_MONOTONIC, 0, time, left));
 }
 
 int usleep(useconds_t microseconds) {
@@ -100,6 +169,54 @@ int usleep(useconds_t microseconds) {
 unsigned sleep(unsigned seconds) {
   timespec time{seconds, 0};
   return nanosleep(&time, &time) == 0 ? 0 : static_cast<unsigned>(time.tv_sec);
+}
+
+int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
+                           const timespec* deadline) {
+  static const auto host = HOST_FUNCTION(pthread_cond_timedwait);
+  return wait_until(clock_of(deadline), deadline, ETIMEDOUT,
+                    [&](const timespec* end) { return host(condition, mutex, end); });
+}
+
+int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
+                           const timespec* deadline) {
+  static const auto host = HOST_FUNCTION(pthread_cond_clockwait);
+  return wait_until(clock, deadline, ETIMEDOUT,
+                    [&](const timespec* end) { return host(condition, mutex, clock, end); });
+}
+
+int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
+                            const timespec* deadline) noexcept {
+  static const auto host = HOST_FUNCTION(pthread_mutex_clocklock);
+  return wait_until(clock, deadline, ETIMEDOUT,
+                    [&](const timespec* end) { return host(mutex, clock, end); });
+}
+
+int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* deadline) noexcept {
+  return pthread_mutex_clocklock(mutex, CLOCK_REALTIME, deadline);
+}
+
+int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* deadline) {
+  static const auto host = HOST_FUNCTION(sem_clockwait);
+  return as_errno(wait_until(clock, deadline, ETIMEDOUT, [&](const timespec* end) {
+    return host(semaphore, clock, end) == 0 ? 0 : errno;
+  }));
+}
+
+int sem_timedwait(sem_t* semaphore, const timespec* deadline) {
+  return sem_clockwait(semaphore, CLOCK_REALTIME, deadline);
+}
+
+int cnd_timedwait(cnd_t* condition, mtx_t* mutex, const timespec* deadline) {
+  static const auto host = HOST_FUNCTION(cnd_timedwait);
+  return wait_until(CLOCK_REALTIME, deadline, thrd_timedout,
+                    [&](const timespec* end) { return host(condition, mutex, end); });
+}
+
+int mtx_timedlock(mtx_t* mutex, const timespec* deadline) {
+  static const auto host = HOST_FUNCTION(mtx_timedlock);
+  return wait_until(CLOCK_REALTIME, deadline, thrd_timedout,
+                    [&](const timespec* end) { return host(mutex, end); });
 }
 
 /// See include/fabricast_program.h.

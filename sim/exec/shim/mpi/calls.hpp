@@ -91,6 +91,8 @@ Stage& stage();
 template <class Item>
 class Handles {
  public:
+  using ByHandle = std::unordered_map<int, std::shared_ptr<Item>>;
+
   /// `kind` is the handles' top byte, as in MPICH.
   Handles(unsigned kind, int code, const char* noun) : kind_(kind), code_(code), noun_(noun) {}
 
@@ -119,9 +121,10 @@ class Handles {
   }
   Item* find(int handle) const { return share_if_valid(handle).get(); }
   Item& operator[](int handle) const { return *share(handle); }
+  [[nodiscard]] const ByHandle& all() const { return items_; }
 
  private:
-  std::unordered_map<int, std::shared_ptr<Item>> items_;
+  ByHandle items_;
   unsigned kind_;
   unsigned issued_ = 0;
   int code_;

@@ -1,4 +1,4 @@
-// The start and the end, the clock, and what a program may request about its surroundings.
+// The start and the end, the clock, and what a program may ask about its surroundings.
 #include <pthread.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "sim/exec/shim/abi/dialect.hpp"
 #include "sim/exec/shim/mpi/task.hpp"
+#include "sim/exec/shim/mpi/window.hpp"
 
 namespace fabricast::client::mpi {
 namespace {
@@ -54,6 +55,7 @@ int MPI_Finalize() {
     for (const BasicType& type : basic_types())
       delete_attributes(type.handle, datatypes()[type.handle]);
     finish_background_tasks();
+    wait_for_open_windows();
     stage() = Stage::finalised;
     --shared_page().open_libraries;
     call_simulator(wire::CatchUp{});

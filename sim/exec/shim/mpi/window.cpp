@@ -147,6 +147,14 @@ int change_regions(const char* name, MPI_Win handle, Control::Action action, con
 
 Handles<RankWindow>& windows() { return lasting<WindowHandles>(); }
 
+void wait_for_open_windows() {
+  std::vector<TaskPointer> barriers;
+  barriers.reserve(windows().all().size());
+  for (const auto& [handle, window] : windows().all())
+    barriers.emplace_back(barrier(window->comm))->start();
+  wait_for_all(barriers);
+}
+
 Labelled* find_window(int handle) { return windows().find(handle); }
 
 std::uint64_t window_verdict() {

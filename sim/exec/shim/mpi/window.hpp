@@ -37,6 +37,9 @@ struct RankWindow : Labelled {
 };
 
 Handles<RankWindow>& windows();
+/// Waits for the other members of the windows that the program has not freed, since they may still
+/// access this rank's memory.
+void wait_for_open_windows();
 
 /// Waits for the answer to what was posted last, throws a misuse, and returns the value.
 std::uint64_t window_verdict();
