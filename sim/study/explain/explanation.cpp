@@ -39,15 +39,12 @@ void note_limits(Hardware& hardware, const Meter& meter, std::vector<std::string
     notes.emplace_back(
         R"(Flows lose nothing, so "loss_rate" had no effect. Set simulation.fidelity to "packet".)");
   }
-  if (families.contains(LinkFamily::ethernet)) {
-    notes.emplace_back(
-        "Links are shared fairly and never drop: PFC, ECN and congestion control are modelled "
-        R"(only if simulation.fidelity is "packet".)");
-  } else if (!families.empty()) {
-    notes.emplace_back(
-        "Links are shared fairly: switch buffers, credits and the spread of congestion are "
-        "modelled "
-        R"(only if simulation.fidelity is "packet".)");
+  if (!families.empty()) {
+    notes.push_back(fmt::format(
+        R"(Links are shared fairly{} are modelled only if simulation.fidelity is "packet".)",
+        families.contains(LinkFamily::ethernet)
+            ? " and never drop: PFC, ECN and congestion control"
+            : ": switch buffers, credits and the spread of congestion"));
   }
   if (const std::size_t late = hardware.faults().pending(); late > 0) {
     notes.push_back(fmt::format("The run was over before {} of its events.", late));

@@ -119,10 +119,10 @@ SparseBytes GpuBuffer::carry(Hardware& hardware) const {
 void GpuBuffer::write(const SparseBytes& bytes) const {
   if (file_ != nullptr) file_->require_room(bytes.held_size());
   Bytes end;
-  bytes.for_each_stretch([&](Bytes start, std::span<const std::byte> stretch) {
+  bytes.for_each_run([&](Bytes start, std::span<const std::byte> run) {
     fill(end, start, std::byte{0});
-    write(start, stretch);
-    end = start + Bytes(std::ssize(stretch));
+    write(start, run);
+    end = start + Bytes(std::ssize(run));
   });
   fill(end, size(), std::byte{0});
 }

@@ -29,7 +29,7 @@ void SparseBytes::append(Bytes offset, std::span<const std::byte> bytes) {
   }
 }
 
-void SparseBytes::for_each_stretch(
+void SparseBytes::for_each_run(
     const std::function<void(Bytes, std::span<const std::byte>)>& visit) const {
   for (std::size_t first = 0, end = 1; first < pages_.size(); first = end++) {
     while (end < pages_.size() && pages_[end] == pages_[end - 1] + 1) ++end;

@@ -20,8 +20,8 @@ class SparseBytes {
 
   /// Sets whole pages, or the end of the buffer, beyond all that were set before.
   void append(Bytes offset, std::span<const std::byte> bytes);
-  /// Visits each stretch of pages that are held, in order.
-  void for_each_stretch(
+  /// Visits each run of pages that are held, in order.
+  void for_each_run(
       const std::function<void(Bytes offset, std::span<const std::byte>)>& visit) const;
   /// The pages that are held, end to end.
   [[nodiscard]] std::span<std::byte> held() { return bytes_; }

@@ -221,14 +221,14 @@ class Translation {
 
   /// The integers that made an array type include constants.
   void translate_contents() const {
-    const mpi::TypeRecipe& recipe = mpi::datatypes()[static_cast<int>(core_[0])].recipe;
+    const mpi::TypeContents& contents = mpi::datatypes()[static_cast<int>(core_[0])].contents;
     int* integers = pointer_in<int>(core_argument("array_of_integers"));
     const auto translate = [&](Family family, std::size_t k) {
       dialect_.store(family, integers[k], integers, k);
     };
-    if (recipe.combiner == MPI_COMBINER_SUBARRAY || recipe.combiner == MPI_COMBINER_DARRAY)
-      translate(Family::order, recipe.integers.size() - 1);
-    const int dimensions = recipe.combiner == MPI_COMBINER_DARRAY ? integers[2] : 0;
+    if (contents.combiner == MPI_COMBINER_SUBARRAY || contents.combiner == MPI_COMBINER_DARRAY)
+      translate(Family::order, contents.integers.size() - 1);
+    const int dimensions = contents.combiner == MPI_COMBINER_DARRAY ? integers[2] : 0;
     for (int d = 0; d < dimensions; ++d) {
       translate(Family::distribution, 3 + dimensions + d);
       translate(Family::distribution_argument, 3 + 2 * dimensions + d);

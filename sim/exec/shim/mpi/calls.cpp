@@ -2,6 +2,7 @@
 #include "sim/exec/shim/mpi/calls.hpp"
 
 #include <algorithm>
+#include <array>
 #include <new>
 #include <optional>
 
@@ -36,55 +37,29 @@ int add_error(std::optional<int> error_class) {
   return last_error_code() = code;
 }
 
+#define NAMED(error) std::pair<int, std::string_view>(error, #error)
+// clang-format off
+constexpr std::array error_names{
+    NAMED(MPI_SUCCESS), NAMED(MPI_ERR_BUFFER), NAMED(MPI_ERR_COUNT), NAMED(MPI_ERR_TYPE),
+    NAMED(MPI_ERR_TAG), NAMED(MPI_ERR_COMM), NAMED(MPI_ERR_RANK), NAMED(MPI_ERR_ROOT),
+    NAMED(MPI_ERR_GROUP), NAMED(MPI_ERR_OP), NAMED(MPI_ERR_TOPOLOGY), NAMED(MPI_ERR_DIMS),
+    NAMED(MPI_ERR_ARG), NAMED(MPI_ERR_TRUNCATE), NAMED(MPI_ERR_OTHER), NAMED(MPI_ERR_IN_STATUS),
+    NAMED(MPI_ERR_REQUEST), NAMED(MPI_ERR_INFO), NAMED(MPI_ERR_INFO_KEY), NAMED(MPI_ERR_INFO_VALUE),
+    NAMED(MPI_ERR_INFO_NOKEY), NAMED(MPI_ERR_NO_MEM), NAMED(MPI_ERR_WIN), NAMED(MPI_ERR_LOCKTYPE),
+    NAMED(MPI_ERR_KEYVAL), NAMED(MPI_ERR_RMA_SYNC), NAMED(MPI_ERR_SIZE), NAMED(MPI_ERR_DISP),
+    NAMED(MPI_ERR_RMA_RANGE), NAMED(MPI_ERR_RMA_SHARED), NAMED(MPI_ERR_RMA_FLAVOR),
+    NAMED(MPI_ERR_FILE), NAMED(MPI_ERR_AMODE), NAMED(MPI_ERR_ACCESS), NAMED(MPI_ERR_NO_SUCH_FILE),
+    NAMED(MPI_ERR_FILE_EXISTS), NAMED(MPI_ERR_NO_SPACE), NAMED(MPI_ERR_IO), NAMED(MPI_ERR_UNKNOWN),
+    NAMED(MPI_ERR_INTERN), NAMED(MPI_ERR_PENDING), NAMED(MPI_ERR_UNSUPPORTED_DATAREP),
+    NAMED(MPI_ERR_UNSUPPORTED_OPERATION)};
+// clang-format on
+#undef NAMED
+
 std::string error_name(int code) {
   if (lasting<AddedErrors>().contains(code)) return lasting<AddedErrors>()[code].text;
-#define NAMED(error) \
-  { error, #error }
-  const std::map<int, const char*> names{NAMED(MPI_SUCCESS),
-                                         NAMED(MPI_ERR_BUFFER),
-                                         NAMED(MPI_ERR_COUNT),
-                                         NAMED(MPI_ERR_TYPE),
-                                         NAMED(MPI_ERR_TAG),
-                                         NAMED(MPI_ERR_COMM),
-                                         NAMED(MPI_ERR_RANK),
-                                         NAMED(MPI_ERR_ROOT),
-                                         NAMED(MPI_ERR_GROUP),
-                                         NAMED(MPI_ERR_OP),
-                                         NAMED(MPI_ERR_TOPOLOGY),
-                                         NAMED(MPI_ERR_DIMS),
-                                         NAMED(MPI_ERR_ARG),
-                                         NAMED(MPI_ERR_TRUNCATE),
-                                         NAMED(MPI_ERR_OTHER),
-                                         NAMED(MPI_ERR_IN_STATUS),
-                                         NAMED(MPI_ERR_REQUEST),
-                                         NAMED(MPI_ERR_INFO),
-                                         NAMED(MPI_ERR_INFO_KEY),
-                                         NAMED(MPI_ERR_INFO_VALUE),
-                                         NAMED(MPI_ERR_INFO_NOKEY),
-                                         NAMED(MPI_ERR_NO_MEM),
-                                         NAMED(MPI_ERR_WIN),
-                                         NAMED(MPI_ERR_LOCKTYPE),
-                                         NAMED(MPI_ERR_KEYVAL),
-                                         NAMED(MPI_ERR_RMA_SYNC),
-                                         NAMED(MPI_ERR_SIZE),
-                                         NAMED(MPI_ERR_DISP),
-                                         NAMED(MPI_ERR_RMA_RANGE),
-                                         NAMED(MPI_ERR_RMA_SHARED),
-                                         NAMED(MPI_ERR_RMA_FLAVOR),
-                                         NAMED(MPI_ERR_FILE),
-                                         NAMED(MPI_ERR_AMODE),
-                                         NAMED(MPI_ERR_ACCESS),
-                                         NAMED(MPI_ERR_NO_SUCH_FILE),
-                                         NAMED(MPI_ERR_FILE_EXISTS),
-                                         NAMED(MPI_ERR_NO_SPACE),
-                                         NAMED(MPI_ERR_IO),
-                                         NAMED(MPI_ERR_UNKNOWN),
-                                         NAMED(MPI_ERR_INTERN),
-                                         NAMED(MPI_ERR_PENDING),
-                                         NAMED(MPI_ERR_UNSUPPORTED_DATAREP),
-                                         NAMED(MPI_ERR_UNSUPPORTED_OPERATION)};
-#undef NAMED
-  return names.contains(code) ? names.at(code) : "MPI error " + std::to_string(code);
+  for (const auto& [known, name] : error_names)
+    if (known == code) return std::string(name);
+  return "MPI error " + std::to_string(code);
 }
 
 Labelled* find_error_target(int handle) {

@@ -106,7 +106,7 @@ void release(TypeMap& type) {
 }
 
 MPI_Datatype handle_of(const std::shared_ptr<TypeMap>& type) {
-  return type->recipe.combiner == MPI_COMBINER_NAMED ? type->handle : publish(type);
+  return type->contents.combiner == MPI_COMBINER_NAMED ? type->handle : publish(type);
 }
 
 void TypeMap::append(const TypeMap& part, std::int64_t offset, std::int64_t count) {

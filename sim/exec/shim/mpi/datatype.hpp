@@ -38,7 +38,7 @@ struct TypeBlock {
 };
 
 /// The arguments that made a type, for MPI_Type_get_contents.
-struct TypeRecipe {
+struct TypeContents {
   int combiner = MPI_COMBINER_NAMED;
   std::vector<int> integers{};
   std::vector<MPI_Aint> addresses{};
@@ -73,7 +73,7 @@ struct TypeMap : Labelled {
   bool committed = false;
   int handles = 0;  ///< How many the program has to free.
   MPI_Datatype handle = MPI_DATATYPE_NULL;
-  TypeRecipe recipe;
+  TypeContents contents;
 };
 
 Handles<TypeMap>& datatypes();

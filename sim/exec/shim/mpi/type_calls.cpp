@@ -80,11 +80,11 @@ int set_elements(const char* name, MPI_Status* status, MPI_Datatype type, MPI_Co
 }
 
 /// The narrow calls cannot describe a type that a wide one made.
-const TypeRecipe& narrow_recipe(MPI_Datatype type) {
-  const TypeRecipe& recipe = datatypes()[type].recipe;
-  require(recipe.large_counts.empty(), MPI_ERR_TYPE,
+const TypeContents& narrow_contents(MPI_Datatype type) {
+  const TypeContents& contents = datatypes()[type].contents;
+  require(contents.large_counts.empty(), MPI_ERR_TYPE,
           "its datatype has large counts; call the form that ends in _c");
-  return recipe;
+  return contents;
 }
 
 template <class Item>
@@ -93,10 +93,10 @@ void show_arguments(const std::vector<Item>& arguments, MPI_Count room, Item* in
   std::ranges::copy(arguments, into);
 }
 
-void show_parts(const TypeRecipe& recipe, MPI_Count room, MPI_Datatype* into) {
-  require(recipe.combiner != MPI_COMBINER_NAMED, MPI_ERR_TYPE, "its datatype is predefined");
-  require(std::ssize(recipe.types) <= room, MPI_ERR_ARG, "one of its arrays is too short");
-  std::ranges::transform(recipe.types, into, handle_of);
+void show_parts(const TypeContents& contents, MPI_Count room, MPI_Datatype* into) {
+  require(contents.combiner != MPI_COMBINER_NAMED, MPI_ERR_TYPE, "its datatype is predefined");
+  require(std::ssize(contents.types) <= room, MPI_ERR_ARG, "one of its arrays is too short");
+  std::ranges::transform(contents.types, into, handle_of);
 }
 
 }  // namespace
@@ -181,33 +181,33 @@ int MPI_Type_ub(MPI_Datatype type, MPI_Aint* upper) {
 int MPI_Type_get_envelope(MPI_Datatype type, int* integers, int* addresses, int* types,
                           int* combiner) {
   return query(__func__, [&] {
-    const TypeRecipe& recipe = narrow_recipe(type);
-    set_count(integers, std::ssize(recipe.integers));
-    set_count(addresses, std::ssize(recipe.addresses));
-    set_count(types, std::ssize(recipe.types));
-    *combiner = recipe.combiner;
+    const TypeContents& contents = narrow_contents(type);
+    set_count(integers, std::ssize(contents.integers));
+    set_count(addresses, std::ssize(contents.addresses));
+    set_count(types, std::ssize(contents.types));
+    *combiner = contents.combiner;
   });
 }
 
 int MPI_Type_get_envelope_c(MPI_Datatype type, MPI_Count* integers, MPI_Count* addresses,
                             MPI_Count* large_counts, MPI_Count* types, int* combiner) {
   return query(__func__, [&] {
-    const TypeRecipe& recipe = datatypes()[type].recipe;
-    *integers = std::ssize(recipe.integers);
-    *addresses = std::ssize(recipe.addresses);
-    *large_counts = std::ssize(recipe.large_counts);
-    *types = std::ssize(recipe.types);
-    *combiner = recipe.combiner;
+    const TypeContents& contents = datatypes()[type].contents;
+    *integers = std::ssize(contents.integers);
+    *addresses = std::ssize(contents.addresses);
+    *large_counts = std::ssize(contents.large_counts);
+    *types = std::ssize(contents.types);
+    *combiner = contents.combiner;
   });
 }
 
 int MPI_Type_get_contents(MPI_Datatype type, int max_integers, int max_addresses, int max_types,
                           int* integers, MPI_Aint* addresses, MPI_Datatype* types) {
   return query(__func__, [&] {
-    const TypeRecipe& recipe = narrow_recipe(type);
-    show_arguments(recipe.integers, max_integers, integers);
-    show_arguments(recipe.addresses, max_addresses, addresses);
-    show_parts(recipe, max_types, types);
+    const TypeContents& contents = narrow_contents(type);
+    show_arguments(contents.integers, max_integers, integers);
+    show_arguments(contents.addresses, max_addresses, addresses);
+    show_parts(contents, max_types, types);
   });
 }
 
@@ -215,11 +215,11 @@ int MPI_Type_get_contents_c(MPI_Datatype type, MPI_Count max_integers, MPI_Count
                             MPI_Count max_large_counts, MPI_Count max_types, int* integers,
                             MPI_Aint* addresses, MPI_Count* large_counts, MPI_Datatype* types) {
   return query(__func__, [&] {
-    const TypeRecipe& recipe = datatypes()[type].recipe;
-    show_arguments(recipe.integers, max_integers, integers);
-    show_arguments(recipe.addresses, max_addresses, addresses);
-    show_arguments(recipe.large_counts, max_large_counts, large_counts);
-    show_parts(recipe, max_types, types);
+    const TypeContents& contents = datatypes()[type].contents;
+    show_arguments(contents.integers, max_integers, integers);
+    show_arguments(contents.addresses, max_addresses, addresses);
+    show_arguments(contents.large_counts, max_large_counts, large_counts);
+    show_parts(contents, max_types, types);
   });
 }
 

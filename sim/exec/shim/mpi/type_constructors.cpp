@@ -21,15 +21,15 @@ struct NewType {
   template <class Item>
   using List = std::span<const Item>;
 
-  List<int> integers(List<int> list) { return note(type.recipe.integers, list); }
+  List<int> integers(List<int> list) { return note(type.contents.integers, list); }
   List<Count> counts(List<Count> list) {
-    return is_wide ? note(type.recipe.large_counts, list) : note(type.recipe.integers, list);
+    return is_wide ? note(type.contents.large_counts, list) : note(type.contents.integers, list);
   }
   List<MPI_Aint> addresses(List<MPI_Aint> list) {
-    return is_wide ? note(type.recipe.large_counts, list) : note(type.recipe.addresses, list);
+    return is_wide ? note(type.contents.large_counts, list) : note(type.contents.addresses, list);
   }
   const TypeMap& part(MPI_Datatype handle) {
-    return *type.recipe.types.emplace_back(datatypes().share(handle));
+    return *type.contents.types.emplace_back(datatypes().share(handle));
   }
 
   template <class Noted, class Item>
@@ -46,7 +46,7 @@ template <class Count, class Build>
 int make_type(const char* name, int combiner, MPI_Datatype* made, Build build) {
   return query(name, [&] {
     const auto type = std::make_shared<TypeMap>();
-    type->recipe.combiner = combiner;
+    type->contents.combiner = combiner;
     build(NewType<Count>{*type});
     *made = publish(type);
   });
@@ -67,7 +67,7 @@ void build_array(TypeMap& type, const TypeMap& element, std::span<const Count> s
     rows.resize(0, sizes[dimension] * array.extent());
     array = std::move(rows);
   }
-  array.recipe = std::move(type.recipe);
+  array.contents = std::move(type.contents);
   type = std::move(array);
 }
 

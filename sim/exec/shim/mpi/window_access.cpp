@@ -176,7 +176,7 @@ int MPI_Compare_and_swap(const void* desired, const void* expected, void* result
                          int rank, MPI_Aint displacement, MPI_Win window) {
   return call(__func__, window, [&] {
     const std::int64_t size = datatypes()[type].size;
-    require(datatypes()[type].recipe.combiner == MPI_COMBINER_NAMED && size <= 8, MPI_ERR_TYPE,
+    require(datatypes()[type].contents.combiner == MPI_COMBINER_NAMED && size <= 8, MPI_ERR_TYPE,
             "its datatype is not an integer");
     if (!reach(windows()[window], rank)) return;
     wire::SwapInWindow request{windows()[window].comm->key(), rank, displacement, size};
