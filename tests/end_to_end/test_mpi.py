@@ -99,9 +99,24 @@ class Mpi(Case):
         for system in (ideal(2), {"node": "cpu-server", "nodes": 2}):
             self.assertEqual(output(*self.words(system, 2, "cases", "roomy")), "5 2 6 4\n")
 
-    def test_the_result_says_that_files_took_no_time(self):
+    def test_files_take_the_time_of_the_drives_or_of_the_way_to_them(self):
+        drive = {"kind": "nvme", "flash_bandwidth": "300 MB/s", "write_bandwidth": "100 MB/s"}
+        server = {"extends": "storage-server", "devices": {"nvme": {"model": drive}}}
+        groups = {"compute": {"node": "cpu-server", "nodes": 2}, "storage": {"node": server}}
+        slow_link = {"bandwidth": "50 MB/s", "latency": "1 us"}
+        # Two ranks share eight drives, and each has one NIC.
+        for network, rates in (({}, (4 * 100e6, 4 * 300e6)), ({"link": slow_link}, (50e6, 50e6))):
+            system = {"groups": groups, "network": {"topology": "star", **network}}
+            taken = output(*self.words(system, 2, "cases", "file"), cwd=self.folder).split()
+            for time, rate in zip(taken, rates, strict=True):
+                self.assert_close(float(time), 2**24 / rate, 0.05)
+
+    def test_files_pass_their_checks_on_drives(self):
+        self.assertIn("passed", output(*self.words({"node": "nvme-4gpu"}, 3, "files"), cwd=self.folder))
+
+    def test_the_result_says_that_files_took_no_time_without_drives(self):
         done = command(*self.words(ideal(2), 2, "files"), cwd=self.folder)
-        self.assertIn("Storage is not simulated", done.stderr)
+        self.assertIn("The machine has no drive", done.stderr)
 
     def test_errors_name_the_rank_the_call_and_the_cause(self):
         for act, message in (("port", "in MPI_Close_port: this call is not supported"),

@@ -103,7 +103,17 @@ class Writes(Case):
                                   operation=operation, **keys))[0]
                     for detail in ("stepwise", "folded"))
                 with self.subTest(system=system, operation=operation, **keys):
-                    self.assert_close(folded, stepwise, 0.2 if "gpudirect" in keys else 0.1)
+                    self.assert_close(folded, stepwise, 0.1)
+
+    def test_folded_copies_keep_the_gaps_between_them(self):
+        """A lone queue's blocks of 128 KiB each take 100 us to start and 32.8 us on a link of 4 GB/s."""
+        link = {"bandwidth": "4 GB/s", "latency": "0 us"}
+        node = bench(flash_units=256)["node"]
+        node["devices"]["gpu"] = {"model": {"kind": "gpu", **BARE, "copy_latency": "100 us"}}
+        node["links"]["gpu"] = {"from": "gpu", "to": "cpu", "link": link}
+        for operation in "read", "write":
+            row, = rows(storage({"node": node}, sizes="131.072 GB", gpudirect=False, operation=operation))
+            self.assert_close(row["time_us"], 1e6 * (100 + 32.768), 0.001)
 
     def test_the_bytes_reach_the_drives(self):
         for system in "nvme-4gpu", REMOTE:

@@ -55,5 +55,16 @@ int main(int argc, char** argv) {
     MPI_Allreduce(MPI_IN_PLACE, data, 1 << (18 + shorts), shorts ? MPI_SHORT : MPI_FLOAT, op, MPI_COMM_WORLD);
     printf("%.3f\n", (MPI_Wtime() - start) * 1e6);
   }
+  if (!strcmp(argv[1], "file")) { /* Prints the times in which all ranks write and then read 16 MiB each. */
+    static char bytes[1 << 24];
+    MPI_File file;
+    MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    const double start = MPI_Wtime();
+    MPI_File_write_at_all(file, rank * sizeof bytes, bytes, sizeof bytes, MPI_BYTE, MPI_STATUS_IGNORE);
+    const double written = MPI_Wtime();
+    MPI_File_read_at_all(file, rank * sizeof bytes, bytes, sizeof bytes, MPI_BYTE, MPI_STATUS_IGNORE);
+    if (rank == 0) printf("%g %g\n", written - start, MPI_Wtime() - written);
+    MPI_File_close(&file);
+  }
   return MPI_Finalize();
 }

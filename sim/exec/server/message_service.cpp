@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/exec/protocol/files.hpp"
 #include "sim/exec/server/services.hpp"
 
 namespace fabricast {
@@ -58,6 +59,13 @@ wire::Probe::Answer probe(RankServer& server, const wire::Probe& request) {
   return {1, {0, status.source, status.tag, static_cast<std::uint64_t>(status.size.count())}};
 }
 
+void access_file(RankServer& server, const wire::AccessFile& request) {
+  server.keep(request.id, server.rank().start("file access", [&](Callback done) {
+    server.run().options().access_file(server.rank().id(), request.writes != 0, Bytes(request.size),
+                                       std::move(done));
+  }));
+}
+
 }  // namespace
 
 void serve_messages(RankServer& server) {
@@ -69,6 +77,8 @@ void serve_messages(RankServer& server) {
   });
   server.on<wire::Receive>([&server](const wire::Receive& request) { receive(server, request); });
   server.on<wire::Probe>([&server](const wire::Probe& request) { return probe(server, request); });
+  server.on<wire::AccessFile>(
+      [&server](const wire::AccessFile& request) { access_file(server, request); });
   server.on<wire::Cancel>(
       [&server](const wire::Cancel& request) { server.rank().cancel(server.pending(request.id)); });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,6 +19,8 @@ struct ProgramOptions {
   Duration shortest_burst = Duration(0);
   Duration patience = seconds(60);
   LibraryModel nccl;
+  /// Takes the time of a rank's read or write of a file.
+  std::function<void(RankId rank, bool writes, Bytes size, Callback done)> access_file;
 };
 
 /// Where the ranks' time went.

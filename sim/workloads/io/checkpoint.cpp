@@ -6,11 +6,7 @@ std::optional<Duration> checkpoint_time(const WorkloadContext& context,
                                         std::span<const DeviceId> gpus, Bytes shard,
                                         const spec::Value& place, StorageOperation operation) {
   const Machine& machine = context.system.machine;
-  std::vector<DeviceId> drives;
-  for (NodeId node = 0; node < std::ssize(machine.nodes()); ++node) {
-    const std::vector<DeviceId> own = machine.devices_of(node, DeviceKind::nvme);
-    drives.insert(drives.end(), own.begin(), own.end());
-  }
+  const std::vector<DeviceId> drives = all_drives(machine);
   if (drives.empty()) return std::nullopt;
 
   Hardware hardware(context.system, Fidelity::flow, context.settings.seed, nullptr);
@@ -20,7 +16,7 @@ std::optional<Duration> checkpoint_time(const WorkloadContext& context,
   Time end;
   for (StorageQueue& queue : queues.all()) {
     const Bytes size = queue.ends().part_of(shard);
-    queue.stream({queue.source(), size}, {queue.target(), size}, unlimited_bandwidth,
+    queue.stream({queue.source(), size}, {queue.target(), size}, size, unlimited_bandwidth,
                  [&] { end = hardware.engine().now(); });
   }
   hardware.engine().run();

@@ -202,7 +202,8 @@ class StorageWorkload final : public TransferWorkload {
       const auto depth = static_cast<double>(
           std::min<std::int64_t>(queue_depth_, ceil_div(left_in(queue), access_.block_size)));
       const auto [rest, place] = take(queue, left_in(queue));
-      queues_->all()[queue].stream(rest, place, access_.block_size * depth / latency, [=, this] {
+      const Bytes in_flight = access_.block_size * depth;
+      queues_->all()[queue].stream(rest, place, in_flight, in_flight / latency, [=, this] {
         waited_us_ += in_us(meter_->elapsed() - latency) * depth;
         done();
       });
@@ -292,7 +293,7 @@ class StorageWorkload final : public TransferWorkload {
   std::optional<MemoryKind> memory_;
   StorageAccess access_;
   bool shards_ = false;
-  int queue_depth_ = 32;
+  int queue_depth_ = default_queue_depth;
 
   std::optional<StorageQueues> queues_;
 

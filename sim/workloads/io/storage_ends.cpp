@@ -103,7 +103,7 @@ class StorageEndsReader {
     const spec::Value& place = layout_.drives;
     std::vector<DeviceId> drives;
     if (!place) {
-      drives = devices_in(all_nodes(), DeviceKind::nvme);
+      drives = all_drives(machine_);
       if (!drives.empty()) return drives;
       value_.fail(
           R"(the machine has no NVMe drive; use a node such as "nvme-4gpu", or add a group of "storage-server" nodes)");
@@ -188,6 +188,15 @@ class StorageEndsReader {
 std::vector<StorageEnds> read_storage_ends(Hardware& hardware, const spec::Value& value,
                                            const StorageLayout& layout) {
   return StorageEndsReader(hardware, value, layout).read();
+}
+
+std::vector<DeviceId> all_drives(const Machine& machine) {
+  std::vector<DeviceId> drives;
+  for (NodeId node = 0; node < std::ssize(machine.nodes()); ++node) {
+    const std::vector<DeviceId> own = machine.devices_of(node, DeviceKind::nvme);
+    drives.insert(drives.end(), own.begin(), own.end());
+  }
+  return drives;
 }
 
 std::vector<StorageEnds> stripe_over_nearest(const Machine& machine,

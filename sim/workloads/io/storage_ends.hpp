@@ -32,6 +32,8 @@ struct StorageLayout {
 std::vector<StorageEnds> read_storage_ends(Hardware& hardware, const spec::Value& value,
                                            const StorageLayout& layout);
 
+std::vector<DeviceId> all_drives(const Machine& machine);
+
 /// Stripes each client over the drives of its own node. Clients whose nodes have none share the
 /// drives of the storage nodes, which are those without GPUs, or else all the drives. The drives
 /// that a set of clients shares all get equal loads. `drives` is not empty.

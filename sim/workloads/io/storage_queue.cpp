@@ -31,6 +31,10 @@ struct BounceBuffer {
   Buffer buffer;
 };
 
+bool carries_blocks(const Machine& machine, const Leg& leg) {
+  return is_link(machine, leg.resource) && !leg.requests_only;
+}
+
 /// Two for each queue: the client's thread, and one beside the drive.
 std::vector<RankBinding> storage_threads(Hardware& hardware,
                                          const std::vector<StorageEnds>& queues) {
@@ -49,19 +53,26 @@ StorageQueues::StorageQueues(Hardware& hardware, const std::vector<StorageEnds>&
     : threads_(hardware, storage_threads(hardware, ends)) {
   queues_.reserve(ends.size());
   for (const StorageEnds& each : ends)
-    queues_.emplace_back(threads_, rdma_, each, static_cast<int>(queues_.size()), access);
+    queues_.emplace_back(threads_, rdma_, staged_, each, static_cast<int>(queues_.size()), access);
 }
 
-StorageQueue::StorageQueue(HostThreads& threads, Rdma& rdma, StorageEnds ends, int number,
-                           StorageAccess access)
+StorageQueue::StorageQueue(HostThreads& threads, Rdma& rdma, StagedQueues& staged, StorageEnds ends,
+                           int number, StorageAccess access)
     : threads_(threads),
       rdma_(rdma),
       hardware_(threads.hardware()),
+      staged_queues_(staged),
       ends_(ends),
       access_(access),
       staged_(!access.gpudirect && hardware_.machine().model(ends.client).kind == DeviceKind::gpu),
       client_(2 * number),
       server_(2 * number + 1) {
+  if (staged_) {
+    ++staged.on_gpu[ends.client];
+    for (const Leg& leg : copy_path().legs) {
+      if (carries_blocks(hardware_.machine(), leg)) ++staged.on_link[leg.resource];
+    }
+  }
   if (threads.binding(client_).node == threads.binding(server_).node) return;
   Routes& routes = hardware_.routes();
   DeviceId port = routes.port_of(ends.client);
@@ -235,35 +246,104 @@ Path StorageQueue::slowed_to(Bandwidth rate, Path path) const {
   return path;
 }
 
-Path StorageQueue::stream_path() {
+/// The way between the drive and a memory of its node.
+Path StorageQueue::local_path(DeviceId memory) {
+  return access_.writes() ? hardware_.dma_path(memory, ends_.drive, drive_dma(true))
+                          : hardware_.dma_path(ends_.drive, memory, drive_dma(false));
+}
+
+/// The way between the drive's node and the memory that the client's NIC reaches.
+Path StorageQueue::remote_path(const MemoryRegion& server) {
   const bool writes = access_.writes();
-  if (pair_) {
-    const MemoryRegion client{ends_.client, access_.block_size,
-                              staged_ ? host(client_) : no_device};
-    const MemoryRegion server{ends_.drive, drive_dma(writes).window, host(server_)};
-    const QueuePair pair = writes ? *pair_ : pair_->reversed();
-    return hardware_.nic(pair.local_port)
-        .path(writes ? client : server, pair.connection(), writes ? server : client);
+  const MemoryRegion client{staged_ ? host(client_) : ends_.client, access_.block_size};
+  const QueuePair pair = writes ? *pair_ : pair_->reversed();
+  return hardware_.nic(pair.local_port)
+      .path(writes ? client : server, pair.connection(), writes ? server : client);
+}
+
+/// The way between the drive and the client, or the client's host if the GPU copies from there.
+Path StorageQueue::drive_path() {
+  return slowed_to(drive_limit().value,
+                   pair_ ? remote_path({ends_.drive, drive_dma(false).window, host(server_)})
+                         : local_path(staged_ ? host(client_) : ends_.client));
+}
+
+Path StorageQueue::copy_path() {
+  const Dma copy{.reads = !access_.writes(), .window = access_.block_size};
+  return copy.reads ? hardware_.dma_path(host(client_), ends_.client, copy)
+                    : hardware_.dma_path(ends_.client, host(client_), copy);
+}
+
+/// A queue's copies follow each other in one stream, with a gap in which the next one starts.
+/// Queues that have a copy engine each keep in step, so the links that they share idle in those
+/// gaps. Queues that wait for an engine take turns, and fill each other's gaps.
+Path StorageQueue::copy_path_with_gaps() {
+  const Machine& machine = hardware_.machine();
+  const GpuModel& gpu = machine.model(ends_.client).gpu;
+  const Bytes block = access_.block_size;
+  Path path = copy_path();
+  const Duration gap =
+      gpu.copy_latency + path.latency(block) +
+      hardware_.request_latency(ends_.client, access_.writes() ? ends_.client : host(client_));
+  const double engines = 1.0 * gpu.copy_engines / staged_queues_.on_gpu.at(ends_.client);
+  Duration copying = block / path.max_rate;
+  for (Leg& leg : path.legs) {
+    const auto sharers = staged_queues_.on_link.find(leg.resource);
+    if (sharers == staged_queues_.on_link.end() || !carries_blocks(machine, leg)) continue;
+    const Duration alone = block * leg.use(block).weight / machine.capacity(leg.resource);
+    copying = std::max(copying, alone);
+    const Duration together = alone * sharers->second;
+    if (engines >= 1 && together > Duration(0)) leg.efficiency *= together / (together + gap);
   }
-  if (!staged_) return hardware_.dma_path(source(), target(), drive_dma(writes));
-  const Dma copy{.reads = !writes, .window = access_.block_size};
-  PathBuilder builder(hardware_.machine(), source());
-  builder.follow_dma(hardware_.inside(source(), host(client_)), writes ? copy : drive_dma(false));
-  builder.stage_in(host(client_));
-  builder.follow_dma(hardware_.inside(host(client_), target()), writes ? drive_dma(true) : copy);
-  Path path = builder.end_at(target(), std::nullopt);
-  if (hardware_.network().expects_changes()) path.find_again = [this] { return stream_path(); };
+  if (copying + gap > Duration(0)) path.max_rate = block / (copying + gap) * std::min(1.0, engines);
+  if (path.find_again) path.find_again = [this] { return copy_path_with_gaps(); };
   return path;
 }
 
-void StorageQueue::stream(const Buffer& from, const Buffer& to, Bandwidth max_rate, Callback done) {
+/// Extends a path that ends or starts in the client's host to the GPU.
+Path StorageQueue::with_copy(Path path) {
+  const Path copy = copy_path_with_gaps();
+  const bool copies_first = access_.writes();
+  path.legs.insert(copies_first ? path.legs.begin() : path.legs.end(), copy.legs.begin(),
+                   copy.legs.end());
+  if (copies_first && path.network) {
+    path.network->first += static_cast<std::int32_t>(copy.legs.size());
+    path.network->end += static_cast<std::int32_t>(copy.legs.size());
+  }
+  path.wire_latency += copy.wire_latency;
+  path.device_latency += copy.device_latency;
+  path.max_rate = std::min(path.max_rate, copy.max_rate);
+  if (path.find_again)
+    path.find_again = [this, again = path.find_again] { return with_copy(again()); };
+  return path;
+}
+
+void StorageQueue::stream(const Buffer& from, const Buffer& to, Bytes in_flight, Bandwidth max_rate,
+                          Callback done) {
   // A server's thread posts two work requests and submits one command for each block.
   const Duration server_cost =
       pair_ ? drive().driver_cost + rdma_.post_cost(pair_->reversed()) * 2 : Duration(0);
   if (const Duration cost = std::max(host_cost(), server_cost); cost > Duration(0))
     max_rate = std::min(max_rate, access_.block_size / cost);
-  hardware_.move(slowed_to(drive_limit().value, stream_path()), from, to, {.max_rate = max_rate},
-                 {}, std::move(done));
+  const Traffic traffic{.max_rate = max_rate};
+  if (!staged_ || access_.writes())
+    return hardware_.move(staged_ ? with_copy(drive_path()) : drive_path(), from, to, traffic, {},
+                          std::move(done));
+  // The drive works on all the reads in flight at once, so the first copy waits for them all. As
+  // many bytes are left to copy when the drive has finished.
+  const Bytes last = std::min(in_flight, from.size);
+  const Bytes rest = from.size - last;
+  const Callback copy_last = [=, this] {
+    const Path path =
+        pair_ ? with_copy(remote_path({host(server_), access_.block_size})) : copy_path_with_gaps();
+    hardware_.move(path, from.slice(rest, last), to.slice(rest, last), traffic, {}, done);
+  };
+  const Path to_host = slowed_to(drive_limit().value, local_path(host(pair_ ? server_ : client_)));
+  hardware_.network().send(to_host, last, {}, {}, [=, this] {
+    if (rest == Bytes(0)) return copy_last();
+    hardware_.move(with_copy(drive_path()), from.slice(Bytes(0), rest), to.slice(Bytes(0), rest),
+                   traffic, {}, copy_last);
+  });
 }
 
 }  // namespace fabricast

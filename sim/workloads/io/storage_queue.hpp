@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <optional>
 #include <queue>
 #include <vector>
@@ -22,13 +23,21 @@ struct StorageAccess {
   [[nodiscard]] bool writes() const { return operation == StorageOperation::write; }
 };
 
+/// How many queues of a job copy their blocks between a host and a GPU, by what they share.
+struct StagedQueues {
+  std::map<DeviceId, int> on_gpu;
+  std::map<ResourceId, int> on_link;
+};
+
+inline constexpr int default_queue_depth = 32;
+
 /// One host thread's queue of reads from one drive, or of writes to it. A drive in another node is
 /// reached as in NVMe over Fabrics: a thread there keeps each block in its own memory, and moves it
 /// to or from the client by RDMA.
 class StorageQueue {
  public:
-  /// `number` is its place among the queues of `StorageQueues`.
-  StorageQueue(HostThreads& threads, Rdma& rdma, StorageEnds ends, int number,
+  /// `number` is its place among the queues of `StorageQueues`. It adds itself to `staged`.
+  StorageQueue(HostThreads& threads, Rdma& rdma, StagedQueues& staged, StorageEnds ends, int number,
                StorageAccess access);
 
   [[nodiscard]] const StorageEnds& ends() const { return ends_; }
@@ -40,9 +49,10 @@ class StorageQueue {
 
   /// Moves one block by commands. `done` runs when the client knows that the bytes are in `to`.
   void transfer(const Buffer& from, const Buffer& to, Callback done);
-  /// Moves many blocks as one flow, which meets the limits that their commands would. The depth of
-  /// the queue allows it `max_rate`.
-  void stream(const Buffer& from, const Buffer& to, Bandwidth max_rate, Callback done);
+  /// Moves many blocks as one flow, which meets the limits that their commands would. The queue
+  /// keeps `in_flight` bytes under way, which allows it `max_rate`.
+  void stream(const Buffer& from, const Buffer& to, Bytes in_flight, Bandwidth max_rate,
+              Callback done);
   /// The part of the drive that limits such a flow, and the rate that it allows.
   [[nodiscard]] spec::Named<Bandwidth> drive_limit() const;
 
@@ -64,13 +74,19 @@ class StorageQueue {
   void issue_commands();
   void command(DeviceId host, const Buffer& from, const Buffer& to, const Callback& completed);
   void signal(DeviceId from, DeviceId to, Bytes size, Callback arrived);
-  Path stream_path();
+  Path local_path(DeviceId memory);
+  Path remote_path(const MemoryRegion& server);
+  Path drive_path();
+  Path copy_path();
+  Path copy_path_with_gaps();
+  Path with_copy(Path path);
   [[nodiscard]] Path slowed_to(Bandwidth rate, Path path) const;
 
   HostThreads& threads_;
   Rdma& rdma_;
   Hardware& hardware_;
   std::uint8_t traffic_class_ = hardware_.traffic_class();
+  const StagedQueues& staged_queues_;
   StorageEnds ends_;
   StorageAccess access_;
   bool staged_;
@@ -94,6 +110,7 @@ class StorageQueues {
  private:
   HostThreads threads_;
   Rdma rdma_{threads_};
+  StagedQueues staged_;
   std::vector<StorageQueue> queues_;
 };
 

@@ -9,6 +9,7 @@
 #include "sim/workloads/framework/kinds.hpp"
 #include "sim/workloads/framework/library_use.hpp"
 #include "sim/workloads/framework/placement.hpp"
+#include "sim/workloads/io/rank_storage.hpp"
 
 namespace fabricast {
 namespace {
@@ -64,7 +65,13 @@ class ProgramWorkload final : public Workload {
     plan_launch(value["command"]);
     std::vector<RankBinding> bindings = choose_bindings(value);
     require_connected(context, bindings, value);
+    options_.access_file = [this](RankId rank, bool writes, Bytes size, Callback done) {
+      access_file(rank, writes ? StorageOperation::write : StorageOperation::read, size,
+                  std::move(done));
+    };
     run_.emplace(context.hardware, std::move(bindings), std::move(job), options_);
+    if (std::vector drives = all_drives(context.hardware.machine()); !drives.empty())
+      storage_.emplace(run_->job().threads(), std::move(drives), value);
   }
 
   void start(Callback done) override {
@@ -95,13 +102,21 @@ class ProgramWorkload final : public Workload {
     } else if (options_.compute_scale > 0) {
       context_->note(spread_note());
     }
-    if (run_->times().contains("MPI_File_open"))
-      context_->note("Storage is not simulated: MPI-IO's reads and writes took no time.");
+    if (!storage_ && run_->times().contains("MPI_File_open")) {
+      context_->note(
+          "The machine has no drive, so MPI-IO's reads and writes took no time. To time them, add "
+          R"(a group of "storage-server" nodes.)");
+    }
     const int ranks = run_->job().size();
     return {table(ranks), counted(ranks, "rank"), "Bottleneck: " + story_};
   }
 
  private:
+  void access_file(RankId rank, StorageOperation operation, Bytes size, Callback done) {
+    if (!storage_) return done();
+    storage_->access(rank, operation, size, std::move(done));
+  }
+
   /// The rank that computes longest passes on the host's unsteadiness by its share of the run.
   std::string spread_note() {
     const auto compute = run_->times().find("compute");
@@ -184,6 +199,7 @@ class ProgramWorkload final : public Workload {
   const WorkloadContext* context_ = nullptr;
   spec::Value value_;
   std::optional<ProgramRun> run_;
+  std::optional<RankStorage> storage_;
   std::optional<Meter> meter_;
   Duration time_;
   std::string story_;

@@ -1,4 +1,4 @@
-// MPI-IO: opening files, their sizes and their views. Storage is not simulated.
+// MPI-IO: opening files, their sizes and their views.
 #include "sim/exec/shim/mpi/file.hpp"
 
 #include <fcntl.h>

@@ -1,10 +1,12 @@
-// MPI-IO: reads and writes. Each happens at once, and a collective one then waits for all members.
+// MPI-IO: reads and writes. Each changes the real file at once, and then waits for the simulated
+// drives. A collective one then waits for all members.
 #include <unistd.h>
 
 #include <algorithm>
 #include <numeric>
 #include <variant>
 
+#include "sim/exec/protocol/files.hpp"
 #include "sim/exec/shim/mpi/collectives.hpp"
 #include "sim/exec/shim/mpi/file.hpp"
 
@@ -51,7 +53,7 @@ std::int64_t move_run(Direction direction, int descriptor, std::int64_t offset,
   return done;
 }
 
-/// The task that it returns only reports the count.
+/// The task that it returns takes the drives' time, and reports the count.
 TaskPointer access_file(Direction direction, MPI_File handle, const Start& start,
                         const TypedData& data) {
   OpenFile& file = file_of(handle);
@@ -72,7 +74,12 @@ TaskPointer access_file(Direction direction, MPI_File handle, const Start& start
   if (direction == Direction::read && converts) unpack_external32(data, packed.bytes().first(done));
   if (start == Start(Position::own)) file.position += done;
   auto task = std::make_shared<Task>(file.comm);
-  task->then([done](Task& self) { self.status = status_with(MPI_ANY_SOURCE, MPI_ANY_TAG, done); });
+  task->then([done, direction](Task& self) {
+    self.status = status_with(MPI_ANY_SOURCE, MPI_ANY_TAG, done);
+    if (done == 0) return;
+    post(wire::AccessFile{self.expect([](const wire::Completion&) {}), done,
+                          direction == Direction::write ? 1U : 0U});
+  });
   return task;
 }
 
