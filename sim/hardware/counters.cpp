@@ -6,6 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "sim/hardware/collisions.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -216,6 +218,7 @@ Bottleneck Meter::bottleneck() const {
   const Duration overheads = spent[Cause::latency] + spent[Cause::software];
   if (spent[Cause::compute] > std::max(draining, overheads))
     return {"compute", "compute. " + busiest_story(used)};
+  if (auto collisions = collision_bottleneck(*hardware_, *this)) return std::move(*collisions);
   if (draining <= overheads || used.empty())
     return {"latency", "latency and overheads. " + busiest_story(used)};
   return blame(used, culprit(used, path));

@@ -143,6 +143,27 @@ class Spreading(Case):
 
 
 class Reporting(Case):
+    def test_the_bottleneck_names_collisions_only_where_other_cables_have_room(self):
+        """Hosts 4 and 8 have the same static uplink of four, and hosts 4 and 9 have not."""
+        system = leaf_spine(3, 4, "static")
+        self.assertRegex(run(scenario(system, listed((0, 4, 0), (1, 8, 0))))["bottleneck"],
+                         "collisions of static routes .* 100% busy at .* beside it are 25%")
+        one_spine = network(12, "static", topology="leaf-spine", hosts_per_leaf=4, spines=1)
+        for other, flows in ((system, [(0, 4, 0), (1, 9, 0)]), (system, [(0, 4, 0), (9, 4, 0)]),
+                             (one_spine, [(0, 4, 0), (1, 8, 0)])):
+            self.assertNotIn("collisions", run(scenario(other, listed(*flows)))["bottleneck"])
+
+    def test_collisions_outweigh_the_thread_blocks_of_a_collective(self):
+        def result(routing):
+            fabric = {"topology": "leaf-spine", "link": "roce-400g", "hosts_per_leaf": 8, "spines": 8,
+                      "routing": routing}
+            return run(scenario({"node": "dgx-h100", "nodes": 4, "network": fabric},
+                                collective("allreduce", "1 GiB"), payload="none"))
+        hashed, spread = result("ecmp"), result("adaptive")
+        self.assertGreater(hashed["time_us"], 1.1 * spread["time_us"])
+        self.assertIn("ECMP collisions", hashed["bottleneck"])
+        self.assertNotIn("collisions", spread["bottleneck"])
+
     def test_every_cable_of_a_group_reports_its_share(self):
         # Five leaves with ten uplinks each have three spines, of which the first gets four cables.
         result = run(scenario(network(47, topology="fat-tree", radix=20), listed((0, 46, 0))),

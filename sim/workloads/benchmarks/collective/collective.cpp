@@ -5,7 +5,7 @@
 
 #include "base/quantity_text.hpp"
 #include "sim/comm/mpi/rank.hpp"
-#include "sim/hardware/counters.hpp"
+#include "sim/hardware/collisions.hpp"
 #include "sim/workloads/benchmarks/benchmark.hpp"
 #include "sim/workloads/benchmarks/collective/collective_bound.hpp"
 #include "sim/workloads/benchmarks/collective/collective_groups.hpp"
@@ -204,6 +204,9 @@ class CollectiveWorkload final : public Benchmark, public MessageSource, public 
       return {"host launch",
               "the host, which takes longer to launch the kernels than they take to run."};
     }
+    // The kernel's limits were found before the run, and know nothing of collisions.
+    if (auto collisions = collision_bottleneck(context_->hardware, *meter_))
+      return std::move(*collisions);
     if (row.choice.kernel_limit == KernelLimit::proxy_thread) {
       return {"proxy thread",
               "the host thread that feeds each NIC. " + busiest_story(meter_->classes())};
