@@ -39,6 +39,15 @@ class GpuCalls(CompiledCase):
                 expected, = times(scenario(DGX, workload, payload="none"))
                 self.assert_close(self.time(16, operation, 1 << 20), expected, 0.01)
 
+    def test_the_roots_proxy_thread_paces_small_gathers_and_scatters(self):
+        library = {"extends": "nccl", "peer_cost": "50 us"}
+        for operation in ("gather", "scatter"):
+            with self.subTest(operation):
+                slow, = times(scenario(DGX, collective(operation, 1024, repeat=20, library=library)))
+                self.assert_close(slow, 8 * 50, 0.02)
+                expected, = times(scenario(DGX, collective(operation, 1024, repeat=4)))
+                self.assert_close(self.time(16, operation, 1024), expected, 0.1)
+
     def test_the_calls_of_a_group_take_the_time_of_their_sum(self):
         self.assert_close(self.time(16, "buckets", 1 << 20), self.time(16, "allreduce", 1 << 20), 0.01)
 

@@ -177,6 +177,14 @@ void print_time(const std::string& what, size_t size, cublasHandle_t blas) {
       ncclSend(x, size, ncclChar, (me + 1) % n, world, stream);
       ncclRecv(y, size, ncclChar, (me + n - 1) % n, world, stream);
     }
+    if (what == "gather") ncclSend(x, size / n, ncclChar, 0, world, stream);
+    if (what == "scatter") ncclRecv(y, size / n, ncclChar, 0, world, stream);
+    for (int peer = 0; me == 0 && peer < n; ++peer) {
+      if (what == "gather")
+        ncclRecv(y + peer * (size / 4 / n), size / n, ncclChar, peer, world, stream);
+      if (what == "scatter")
+        ncclSend(x + peer * (size / 4 / n), size / n, ncclChar, peer, world, stream);
+    }
     for (int peer = 0; what == "alltoall" && peer < n; ++peer) {
       ncclSend(x + peer * (size / 4 / n), size / n, ncclChar, peer, world, stream);
       ncclRecv(y + peer * (size / 4 / n), size / n, ncclChar, peer, world, stream);

@@ -195,7 +195,7 @@ class NcclPlanner final : public Planner {
     const bool in_blocks =
         call.operation != Operation::sendrecv &&
         (entry.algorithm == Algorithm::direct || entry.algorithm == Algorithm::pairwise);
-    P2p p2p(hardware_, model_, P2pChannels(scheduler_.rates()));
+    P2p& p2p = p2p_ ? *p2p_ : p2p_.emplace(hardware_, model_, P2pChannels(scheduler_.rates()));
     Plan plan{.choice = {entry.algorithm}, .schedule = entry.schedule(call, gpus)};
     if (scheduler_.limits().has_gpus) {
       // The last rank is in another node than the first, if any is.
@@ -210,7 +210,7 @@ class NcclPlanner final : public Planner {
     if (entry.algorithm == Algorithm::direct && has_blocks(call.operation) &&
         !has_root(call.operation) && ranks > 1 && p2p.has_closed_form(gpus))
       plan.closed_form = exchange_form(call);
-    plan.transport = p2p_transport(hardware_, std::move(p2p), *plan.schedule, call.protocol);
+    plan.transport = p2p_transport(hardware_, p2p, *plan.schedule, call.protocol);
     return plan;
   }
 
@@ -220,6 +220,7 @@ class NcclPlanner final : public Planner {
   ChannelScheduler scheduler_;
   Tuner tuner_;
   std::optional<RankGrid> grid_;
+  std::optional<P2p> p2p_;  // A call finds the proxy threads still busy with the calls before it.
   std::map<std::shared_ptr<const ChannelGraph>, ClosedForm::Loads> idle_loads_;
   // These are listed by their operation, their channels and the version of the routes.
   std::map<std::tuple<Operation, int, std::uint64_t>, std::shared_ptr<const RoundsLoad>> pat_loads_;

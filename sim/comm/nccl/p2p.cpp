@@ -85,7 +85,12 @@ bool P2p::has_closed_form(std::span<const DeviceId> gpus) const {
 
 P2p::Transfer P2p::begin(const P2pSend& send) {
   Transfer found = transfer(send);
-  if (found.by_proxy) found.traffic.overhead += wait_for_proxy(send.from);
+  if (!found.by_proxy) return found;
+  Duration wait = wait_for_proxy(next_send_[send.from]);
+  // `peer_cost` covers a send and a receive, so in an exchange the receiver pays with its own
+  // sends.
+  if (send.group_size == 1) wait = std::max(wait, wait_for_proxy(next_receive_[send.to]));
+  found.traffic.overhead += wait;
   return found;
 }
 
@@ -162,9 +167,8 @@ double P2p::channels_of(const P2pSend& send) const {
 }
 
 /// One thread serves a GPU's network peers in turn.
-Duration P2p::wait_for_proxy(DeviceId gpu) {
+Duration P2p::wait_for_proxy(Time& free) {
   const Time now = hardware_.engine().now();
-  Time& free = proxy_free_[gpu];
   const Time start = std::max(now, free);
   free = start + model_.peer_cost;
   return start - now;

@@ -74,14 +74,15 @@ class P2p {
   [[nodiscard]] bool is_remote(const P2pSend& send) const;
   [[nodiscard]] Bytes slot_of(const P2pSend& send) const;
   [[nodiscard]] int channels_per_peer(const P2pSend& send) const;
-  Duration wait_for_proxy(DeviceId gpu);
+  Duration wait_for_proxy(Time& free);
 
   Hardware& hardware_;
   const NcclModel& model_;
   Transport transport_;
   P2pChannels channels_;
-  /// When each GPU's proxy thread can turn to its next peer.
-  std::unordered_map<DeviceId, Time> proxy_free_;
+  /// When each GPU's proxy thread can turn to its next send, and to its next receive.
+  std::unordered_map<DeviceId, Time> next_send_;
+  std::unordered_map<DeviceId, Time> next_receive_;
 
   /// The channels that each GPU's sends and receives need. Beyond `max_channels`, they share them.
   std::unordered_map<DeviceId, int> channels_needed_;

@@ -107,8 +107,8 @@ class ChannelTransport final : public StepTransport, private NetworkSender {
 
 class P2pTransport final : public StepTransport, private NetworkSender {
  public:
-  P2pTransport(Hardware& hardware, P2p p2p, const Schedule& schedule, Protocol protocol)
-      : NetworkSender(hardware), p2p_(std::move(p2p)), schedule_(schedule), protocol_(protocol) {}
+  P2pTransport(Hardware& hardware, P2p& p2p, const Schedule& schedule, Protocol protocol)
+      : NetworkSender(hardware), p2p_(p2p), schedule_(schedule), protocol_(protocol) {}
 
   void send(Executor& executor, const StepMessage& message, Payload payload) override {
     P2pSend whole = send_of(message);
@@ -131,7 +131,7 @@ class P2pTransport final : public StepTransport, private NetworkSender {
 
   WeightedPath skipped_;
   Bytes gone_;  // What was skipped of the message whose rest is sent next.
-  P2p p2p_;
+  P2p& p2p_;
   const Schedule& schedule_;
   Protocol protocol_;
 };
@@ -145,9 +145,9 @@ std::unique_ptr<StepTransport> channel_transport(Hardware& hardware, Transport& 
                                             channels_per_edge);
 }
 
-std::unique_ptr<StepTransport> p2p_transport(Hardware& hardware, P2p p2p, const Schedule& schedule,
+std::unique_ptr<StepTransport> p2p_transport(Hardware& hardware, P2p& p2p, const Schedule& schedule,
                                              Protocol protocol) {
-  return std::make_unique<P2pTransport>(hardware, std::move(p2p), schedule, protocol);
+  return std::make_unique<P2pTransport>(hardware, p2p, schedule, protocol);
 }
 
 }  // namespace fabricast

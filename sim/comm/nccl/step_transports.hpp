@@ -17,7 +17,7 @@ std::unique_ptr<StepTransport> channel_transport(Hardware& hardware, Transport& 
                                                  int channels_per_edge = 1);
 
 /// Sends each step of any other schedule as a group of point-to-point sends.
-std::unique_ptr<StepTransport> p2p_transport(Hardware& hardware, P2p p2p, const Schedule& schedule,
+std::unique_ptr<StepTransport> p2p_transport(Hardware& hardware, P2p& p2p, const Schedule& schedule,
                                              Protocol protocol);
 
 }  // namespace fabricast
