@@ -73,6 +73,18 @@ class ClosedForms(Case):
         least = 32000 * TOKEN_BYTES / (8 * 50e3)
         self.assertTrue(least < result["rows"][0]["kv_transfer_us"] < 1.5 * least)
 
+    def test_only_the_last_chunks_cache_delays_sglangs_first_token(self):
+        """A prompt has four chunks, and each crosses eight links of 3 GB/s while the next is computed."""
+        def result(**keys):
+            work = serving("llama3-70b", nodes=2, input_tokens=32000, max_batch_tokens=8000, requests=1,
+                           framework={"extends": "sglang", "transfer_efficiency": 1}, **POOLS, **keys)
+            return run(work, "--set", 'system.network.link={"bandwidth": "3 GB/s", "latency": "1 us"}')
+        cache = 32000 * 80 * 2 * 8 * 128 * 2
+        early, late = result(), result(overlap_transfer=False)
+        self.assert_close(late["rows"][0]["ttft_p50_us"] - early["rows"][0]["ttft_p50_us"],
+                          3 / 4 * cache / (8 * 3e3), 0.05)
+        self.assert_close(carried(early, "custom") / 2, cache, 0.001)
+
     def test_a_latent_cache_has_576_numbers_a_layer(self):
         row = served("deepseek-v3", "dgx-b200", tp=8, datatype="fp8", input_tokens=6380, requests=1)
         self.assert_close(row["cache_bytes"], 6400 * 61 * 576 * 2, 0.01)
@@ -91,6 +103,14 @@ class Server(Case):
         fast, slow = (times(node, node, tp=1)[0] for node in ("dgx-h100", "dgx-a100"))
         self.assertEqual(times("dgx-h100", "dgx-a100", tp=1), (fast, slow))
         self.assert_close(times("dgx-h100", "dgx-a100", tp=16)[0], times("dgx-a100", "dgx-h100", tp=16)[0], 0.02)
+
+    def test_each_row_is_explained_as_if_it_ran_alone(self):
+        result = run(serving(ranks=1, rate=[10, 1e5], requests=50))
+        light, heavy = result["rows"]
+        self.assertEqual([light["bottleneck"], heavy["bottleneck"]], ["compute", "load"])
+        self.assertEqual(light["explanation"].replace(" at 10 requests a second", ""),
+                         run(serving(ranks=1, rate=10, requests=50))["bottleneck"])
+        self.assertEqual(result["bottleneck"], heavy["explanation"])
 
     def test_the_cache_limits_the_batch(self):
         row = served("llama3-8b", ranks=1, input_tokens=60000, output_tokens=400, concurrency=20, requests=20)

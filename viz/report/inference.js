@@ -25,11 +25,18 @@ function failureText(row) {
     (isServed(row) ? "." : " without end.");
 }
 
+/**
+ * The load that makes most tokens, which the answer is about.
+ * @param {Row[]} rows
+ */
+const busiestLoad = (rows) =>
+  rows.some(isServed) ? highest(rows.filter(isServed), (row) => row.tokens_per_s) : undefined;
+
 /** @param {Row[]} rows */
 function inferenceAnswer(rows) {
   const served = rows.filter(isServed);
-  if (served.length === 0) return distinct(rows.map(failureText)).join(" ");
-  const best = highest(served, (row) => row.tokens_per_s);
+  const best = busiestLoad(rows);
+  if (!best) return distinct(rows.map(failureText)).join(" ");
   return `${served.length > 1 ? "At most, with" : "With"} ${loadText(best)}, the system makes ` +
     `${numberText(best.tokens_per_s)} tokens a second, ${numberText(best.gpu_tokens_per_s)} for ` +
     `each GPU. The median user waits ${timeText(best.ttft_p50_us)} for the first token` +

@@ -71,22 +71,19 @@ function noteSection({ notes = [], unmeasured = [], rows, measured, scenario, sy
 }
 
 /**
- * The sentence of several workloads starts with their times, which the page has as a figure. That
- * of a server is about its last load, which need not be the one in the answer.
+ * The sentence of several workloads starts with their times, which the page has as a figure.
  * @param {string} text
  * @param {Result} [result]
  */
 function bottleneckText(text, result) {
-  if (result?.workloads) return prose(text.slice(Math.max(0, text.lastIndexOf("Bottleneck: "))));
-  const loads = result?.rows.filter(isInference) ?? [];
-  return prose(loads.length < 2 ? text
-    : text.replace("Bottleneck:", `Bottleneck with ${loadText(loads[loads.length - 1])}:`));
+  return prose(result?.workloads ? text.slice(Math.max(0, text.lastIndexOf("Bottleneck: "))) : text);
 }
 
 /** @param {Result} result */
 function resultAnswer(result) {
+  const load = result.workloads ? undefined : busiestLoad(result.rows.filter(isInference));
   return answerBox(measuredAnswer(result), kindOf(result).answer(result),
-    bottleneckText(result.bottleneck ?? "", result));
+    bottleneckText(load?.explanation ?? result.bottleneck ?? "", result));
 }
 
 /**

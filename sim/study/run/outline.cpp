@@ -102,7 +102,8 @@ bool may_select_a_row(const Figures& outline, const Conditions& where) {
 bool holds_no_numbers(const Figures& outline, const std::string& metric) {
   constexpr auto word_columns = std::to_array<std::string_view>(
       {"workload", "name", "kind", "call", "device", "link", "transfer", "transport", "algorithm",
-       "protocol", "detail", "decomposition", "process_grid", "bottleneck", "fits", "verified"});
+       "protocol", "detail", "decomposition", "process_grid", "bottleneck", "explanation", "fits",
+       "verified"});
   if (outline.has_column(metric)) return std::ranges::count(word_columns, metric) > 0;
   const Cell figure = outline.whole(with_first_items(metric));
   return figure != Cell() && !number_in(figure);

@@ -47,20 +47,28 @@ TimeBreakdown TimeBreakdownSum::over(double divisor) const {
   return mean;
 }
 
-std::string bottleneck_summary(const TimeBreakdown& breakdown, std::string_view whole) {
+std::string_view largest_part(const TimeBreakdown& breakdown) {
+  return std::ranges::max(time_parts, {}, [&](const auto& part) { return breakdown.*part.value; })
+      .name;
+}
+
+std::string breakdown_text(const TimeBreakdown& breakdown, std::string_view whole) {
   auto parts = time_parts;
   std::ranges::stable_sort(parts, std::ranges::greater(),
                            [&](const auto& part) { return breakdown.*part.value; });
   Duration all(1);
   for (const auto& part : parts) all += breakdown.*part.value;
   const auto share = [&](const auto& part) { return 100 * (breakdown.*part.value / all); };
-  std::string text =
-      fmt::format("Bottleneck: {}, {:.1f}% of {}", parts[0].name, share(parts[0]), whole);
+  std::string text = fmt::format("{}, {:.1f}% of {}", parts[0].name, share(parts[0]), whole);
   for (std::size_t i = 1; i < parts.size() && share(parts.at(i)) >= 0.05; ++i) {
     text += fmt::format("{} {}, {:.1f}%", i == 1 ? ". Then" : ";", parts.at(i).name,
                         share(parts.at(i)));
   }
   return text + ".";
+}
+
+std::string bottleneck_summary(const TimeBreakdown& breakdown, std::string_view whole) {
+  return "Bottleneck: " + breakdown_text(breakdown, whole);
 }
 
 }  // namespace fabricast::llm

@@ -38,7 +38,11 @@ class TimeBreakdownSum {
   std::array<double, sizeof(TimeBreakdown) / sizeof(Duration)> picoseconds_{};
 };
 
-/// "Bottleneck: compute, 61.2% of the step. Then the pipeline bubble, 18.1%."
+/// The name of the part that has taken longest.
+std::string_view largest_part(const TimeBreakdown& breakdown);
+/// "compute, 61.2% of the step. Then the pipeline bubble, 18.1%."
+std::string breakdown_text(const TimeBreakdown& breakdown, std::string_view whole);
+/// The same after "Bottleneck: ".
 std::string bottleneck_summary(const TimeBreakdown& breakdown, std::string_view whole);
 
 }  // namespace fabricast::llm

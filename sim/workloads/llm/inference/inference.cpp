@@ -21,7 +21,7 @@ struct LoadRow {
   Load load;
   std::optional<LoadOutcome> outcome;  ///< It is empty unless the load has been served.
   std::optional<Frequency> most_rate;
-  std::string story;
+  Bottleneck bottleneck;  ///< Its story starts with "Bottleneck".
 
   [[nodiscard]] bool keeps_up() const {
     return !(outcome && outcome->queue_grows) && !(load.rate && load.rate > most_rate);
@@ -83,7 +83,7 @@ class InferenceWorkload final : public Workload {
       if (row.outcome && !row.keeps_up()) context_->note("Warning: " + overload_text(row));
     }
     return {table(), deployment_.who(),
-            misfit_.empty() ? rows_.back().story
+            misfit_.empty() ? rows_.back().bottleneck.story
                             : fmt::format("No request was served, since {}.", misfit_)};
   }
 
@@ -92,7 +92,9 @@ class InferenceWorkload final : public Workload {
     meter_.emplace(context_->hardware);
     deployment_.service().serve(row.load, [this, &row, done = std::move(done)] {
       row.outcome = outcome_of(row.load, deployment_.service().token_times());
-      row.story = fmt::format("{} {}", story_of(row), busiest_story(meter_->classes()));
+      const auto [name, story] = bottleneck_of(row);
+      row.bottleneck = {name, fmt::format("Bottleneck{}: {} {}", load_text(row.load), story,
+                                          busiest_story(meter_->classes()))};
       done();
     });
   }
@@ -114,11 +116,18 @@ class InferenceWorkload final : public Workload {
             : fmt::format(": it has served {:.3g}", served));
   }
 
-  [[nodiscard]] std::string story_of(const LoadRow& row) const {
-    if (row.load.rate && !row.keeps_up()) return "Bottleneck: the load is too high.";
+  /// Tells a row from the others, if there are any.
+  [[nodiscard]] std::string load_text(const Load& load) const {
+    if (rows_.size() == 1) return "";
+    return load.rate ? fmt::format(" at {:.4g} requests a second", load.rate->count())
+                     : " with " + counted(load.concurrency.value_or(1), "user");
+  }
+
+  [[nodiscard]] Bottleneck bottleneck_of(const LoadRow& row) const {
+    if (row.load.rate && !row.keeps_up()) return {"load", "the load is too high."};
     const LoadOutcome& outcome = *row.outcome;
-    if (!outcome.between_tokens) return "Bottleneck: prefill, since every answer has one token.";
-    std::string text = bottleneck_summary(outcome.token, "the time between tokens");
+    if (!outcome.between_tokens) return {"prefill", "prefill, since every answer has one token."};
+    std::string text = breakdown_text(outcome.token, "the time between tokens");
     if (outcome.with_prompts >= 0.005) {
       text += fmt::format(" Steps that also work on other requests' prompts take {:.0f}% of it.",
                           100 * outcome.with_prompts);
@@ -126,7 +135,7 @@ class InferenceWorkload final : public Workload {
     if (const std::string limit = deployment_.batch_limit(row.load, outcome.most_pages);
         !limit.empty())
       text += " " + limit;
-    return text;
+    return {std::string(largest_part(outcome.token)), text};
   }
 
   [[nodiscard]] Table table() const {
@@ -190,6 +199,10 @@ class InferenceWorkload final : public Workload {
     add("experts", "", std::int64_t{deployment_.model().experts});
     add("requests", "", std::ssize(row.load.requests));
     add("time_us", "", time_if(row.outcome.has_value(), outcome.elapsed));
+    const bool differ = std::ranges::any_of(
+        rows_, [&](const LoadRow& other) { return other.bottleneck.name != row.bottleneck.name; });
+    add("bottleneck", differ ? "bottleneck" : "", row.outcome ? Cell(row.bottleneck.name) : Cell());
+    add("explanation", "", row.outcome ? Cell(row.bottleneck.story) : Cell());
     add("verified", "", Cell());
   }
 

@@ -185,7 +185,10 @@ void Server::advance(const Step::Part& part) {
   Request& request = *part.request;
   request.is_in_batch = false;
   request.prefilled += part.prompt_tokens;
-  if (request.prefilled < request.input) return;
+  if (request.prefilled < request.input) {
+    if (pool_.role() == PoolRole::prefill) router_.hand_over(request, part.replica);
+    return;
+  }
   if (part.prompt_tokens > 0) request.prompt_done = request.first_token = engine_.now();
   const int drafted = request.generated > 0 ? config_.speculation.tokens : 0;
   ++request.generated;

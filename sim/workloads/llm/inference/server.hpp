@@ -28,7 +28,8 @@ class Server {
   class Router {
    public:
     virtual ~Router() = default;
-    /// A prefill pool has finished a prompt, and keeps its pages until `release` is called.
+    /// A prefill pool has finished a chunk of a prompt, which may be the last. It keeps the
+    /// request's pages until `release` is called.
     virtual void hand_over(Request& request, int replica) = 0;
     /// A decode pool has set pages aside for it. `receive` must follow when the cache has come.
     virtual void fetch_cache(Request& request, int replica) = 0;

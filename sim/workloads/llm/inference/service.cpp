@@ -14,9 +14,11 @@ constexpr int request_rows = 32;
 
 }  // namespace
 
-Service::Service(Pool& first, Pool* decode, double prefix_hit_rate, std::uint64_t seed)
+Service::Service(Pool& first, Pool* decode, double prefix_hit_rate, bool overlaps_transfer,
+                 std::uint64_t seed)
     : hardware_(first.job().hardware()),
       prefix_hit_rate_(prefix_hit_rate),
+      overlaps_transfer_(overlaps_transfer),
       first_{&first},
       decode_{decode},
       rdma_(first.job().job().options().library.nccl) {
@@ -79,32 +81,52 @@ void Service::arrive() {
 }
 
 void Service::hand_over(Request& request, int replica) {
-  prefill_replicas_[&request] = replica;
-  decode_.submit(request);
+  if (request.prefilled < request.input && !overlaps_transfer_) return;
+  const auto [transfer, is_new] = transfers_.try_emplace(&request, CacheTransfer{replica});
+  if (is_new) return decode_.submit(request);
+  if (transfer->second.target) send_cache(request);
 }
 
-/// Each GPU of the larger of the two replicas sends or receives an equal share.
 void Service::fetch_cache(Request& request, int replica) {
-  Engine& engine = hardware_.engine();
-  const int source = prefill_replicas_.extract(&request).mapped();
+  CacheTransfer& transfer = transfers_.at(&request);
+  transfer.target = replica;
+  transfer.start = hardware_.engine().now();
+  send_cache(request);
+}
+
+/// Sends what has been computed and not yet sent. Each GPU of the larger of the two replicas sends
+/// or receives an equal share.
+void Service::send_cache(Request& request) {
+  CacheTransfer& transfer = transfers_.at(&request);
   const ServingConfig& from = first_.pool->config();
   const ServingConfig& to = decode_.pool->config();
   const int senders = from.tp * from.pp;
   const int receivers = to.tp * to.pp;
   const int flows = std::max(senders, receivers);
-  const Bytes share = decode_.pool->memory().replica_cache(request.input) / flows;
+  const ServingMemory& memory = decode_.pool->memory();
+  const Bytes grown =
+      memory.replica_cache(request.prefilled) - memory.replica_cache(transfer.tokens_sent);
+  const Bytes share = std::max(Bytes(0), grown) / flows;
+  transfer.tokens_sent = request.prefilled;
+  ++transfer.parts_in_flight;
   const Traffic traffic{.payload_share = from.framework.transfer_efficiency,
                         .overhead = from.framework.transfer_layer_time * from.model.layer_count()};
-  const Callback arrived = after_all(flows, [=, this, &request, start = engine.now()] {
-    request.transfer = hardware_.engine().now() - start;
-    first_.of(source).release(request, source);
-    decode_.of(replica).receive(request, replica);
+  const Callback arrived = after_all(flows, [this, &request, &transfer] {
+    if (--transfer.parts_in_flight == 0 && transfer.tokens_sent == request.input)
+      end_transfer(request);
   });
   for (int flow = 0; flow < flows; ++flow) {
-    const Edge edge{first_.pool->gpu_of(source, flow * senders / flows),
-                    decode_.pool->gpu_of(replica, flow * receivers / flows)};
+    const Edge edge{first_.pool->gpu_of(transfer.source, flow * senders / flows),
+                    decode_.pool->gpu_of(*transfer.target, flow * receivers / flows)};
     hardware_.network().send(transport_.connect(edge).path, share, traffic, {}, arrived);
   }
+}
+
+void Service::end_transfer(Request& request) {
+  const CacheTransfer transfer = transfers_.extract(&request).mapped();
+  request.transfer = hardware_.engine().now() - transfer.start;
+  first_.of(transfer.source).release(request, transfer.source);
+  decode_.of(*transfer.target).receive(request, *transfer.target);
 }
 
 void Service::finish(Request& request) {
@@ -124,7 +146,8 @@ void Service::draw(const Request& request) {
   const auto slice = [&](std::string_view name, Time start, Time end) {
     if (end > start) hardware_.trace()->span(first_.pool->gpu_of(0, 0), row, name, start, end);
   };
-  const Time sent = request.first_token + (Duration(0) - request.transfer);
+  const Time sent =
+      std::max(request.prompt_done, request.first_token + (Duration(0) - request.transfer));
   slice("queued", request.arrived, request.started);
   slice("prefill", request.started, request.prompt_done);
   slice("queued", request.prompt_done, sent);

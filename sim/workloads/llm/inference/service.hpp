@@ -22,8 +22,10 @@ struct Load {
 /// carries its cache from a prefill pool to a decode pool.
 class Service final : private Server::Router {
  public:
-  /// `first` takes the prompts. `decode` is null if that pool decodes too.
-  Service(Pool& first, Pool* decode, double prefix_hit_rate, std::uint64_t seed);
+  /// `first` takes the prompts. `decode` is null if that pool decodes too. With
+  /// `overlaps_transfer`, the cache of each chunk of a prompt leaves as soon as that chunk is done.
+  Service(Pool& first, Pool* decode, double prefix_hit_rate, bool overlaps_transfer,
+          std::uint64_t seed);
 
   /// Serves one load at a time, which must last until it is done.
   void serve(Load& load, Callback done);
@@ -44,7 +46,18 @@ class Service final : private Server::Router {
     void submit(Request& request);
   };
 
+  /// A request's cache, on its way from one pool to the other.
+  struct CacheTransfer {
+    int source = 0;
+    std::optional<int> target;  ///< The decoding replica, once it has pages for the request.
+    int tokens_sent = 0;
+    int parts_in_flight = 0;
+    Time start;
+  };
+
   void arrive();
+  void send_cache(Request& request);
+  void end_transfer(Request& request);
   void hand_over(Request& request, int replica) override;
   void fetch_cache(Request& request, int replica) override;
   void finish(Request& request) override;
@@ -54,12 +67,13 @@ class Service final : private Server::Router {
 
   Hardware& hardware_;
   double prefix_hit_rate_;
+  bool overlaps_transfer_;
   TokenTimes times_;
   Servers first_;
   Servers decode_;
   NcclModel rdma_;  // A cache travels as NCCL's bytes would, but straight from GPU to NIC.
   Transport transport_{hardware_, rdma_};
-  std::unordered_map<const Request*, int> prefill_replicas_;
+  std::unordered_map<const Request*, CacheTransfer> transfers_;
 
   Load* load_ = nullptr;
   Time start_;
