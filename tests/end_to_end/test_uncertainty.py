@@ -47,6 +47,14 @@ class Rows(Case):
                 self.assertEqual({row["uncertainty"] for row in result["rows"]}, {None})
                 self.assertEqual(result["unmeasured"], [mechanism])
 
+    def test_it_is_null_where_oversubscription_holds_the_run_up(self):
+        for spines, ranks, unmeasured in ((8, 16, []), (2, 8, []), (2, 16, ["an oversubscribed network"])):
+            network = {"topology": "leaf-spine", "hosts_per_leaf": 8, "spines": spines}
+            result = run(scenario({**TWO_NODES, "network": network},
+                                  collective("alltoall", "256 MiB", ranks=ranks), payload="none"))
+            self.assertEqual(result["unmeasured"], unmeasured)
+            self.assertEqual(result["rows"][0]["uncertainty"] is None, bool(unmeasured))
+
     def test_the_table_shows_it_and_an_expectation_can_test_it(self):
         work = {**scenario(ONE_NODE, ALLREDUCE), "expect": [{"metric": "uncertainty", "max": "1%"}]}
         self.assertEqual(command("check", "-", stdin=work).returncode, 0)
@@ -68,6 +76,18 @@ class Sweeps(Case):
             self.assertTrue(found["too_close_to_call"])
             self.assertIn("too close to call", found["answer"])
             self.assertAlmostEqual(found["ranking"][0]["uncertainty"], RECORD["large-many-nodes"])
+
+    def test_a_faster_link_alone_makes_the_order_certain(self):
+        slower = {"extends": "ib-ndr", "bandwidth": "360 Gb/s"}
+        for other, is_certain in [
+            ({"system.network.link": slower}, True),
+            ({"system.network.link": {**slower, "latency": "50 ns"}}, False),
+            ({"system.network.link": slower, "workload.algorithm": "ring"}, False),
+        ]:
+            with self.subTest(other):
+                found = self.sweep(other)
+                self.assertEqual(found["too_close_to_call"], not is_certain)
+                self.assertEqual("order is certain" in found["answer"], is_certain)
 
     def test_a_fourfold_gap_and_a_cost_are_not(self):
         for found in (self.sweep({"system.network.link": "ib-edr"}),

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/embedded_file.hpp"
@@ -79,6 +80,44 @@ void add_machine_mechanisms(const Machine& machine, std::span<const std::string>
   }
 }
 
+/// The classes of the links that go up from a switch whose hosts can send more than they carry.
+std::set<int> oversubscribed_classes(const Machine& machine) {
+  constexpr double least_ratio = 1.05;
+  std::set<int> classes;
+  for (DeviceId leaf = machine.first_network_switch(); leaf < std::ssize(machine.devices());
+       ++leaf) {
+    const auto goes_up = [&](DirectionId each) {
+      return machine.node_of(machine.target(each)) == no_node;
+    };
+    Bandwidth down;
+    Bandwidth up;
+    for (const DirectionId each : machine.leaving(leaf))
+      (goes_up(each) ? up : down) += machine.capacity(each);
+    for (const DirectionId each : machine.leaving(leaf)) {
+      if (goes_up(each) && down > up * least_ratio)
+        classes.insert(machine.links()[link_of(each)].link_class);
+    }
+  }
+  return classes;
+}
+
+/// Where such links hold nothing up, the run is like one on a network that does not block.
+bool waits_for_oversubscribed_links(const Machine& machine, std::span<const TimeShare> path) {
+  constexpr double least_share = 0.01;
+  Duration all;
+  for (const TimeShare& share : path) all += share.time;
+  Duration waited;
+  for (const int index : oversubscribed_classes(machine)) {
+    const LinkClass& links = machine.link_classes()[index];
+    for (const TimeShare& share : path) {
+      if (share.cause != Cause::latency && share.link_class == links.name &&
+          share.technology == links.model.name)
+        waited += share.time;
+    }
+  }
+  return waited > all * least_share;
+}
+
 /// It is absent for a load that has no latency.
 spec::Value band_of_model(std::string_view workload, const Table& table, std::size_t row) {
   const auto cell = [&](std::string_view column) {
@@ -115,12 +154,15 @@ std::string_view kind_of_row(std::string_view workload, const Table& table, std:
 }
 
 std::vector<std::string> mechanisms_of(const spec::Value& scenario, const Machine& machine,
-                                       std::span<const std::string> technologies) {
+                                       std::span<const std::string> technologies,
+                                       std::span<const TimeShare> critical_path) {
   std::vector<std::string> mechanisms;
   add_machine_mechanisms(machine, technologies, mechanisms);
   const spec::Value network = scenario["system"]["network"];
   if (machine.nodes().size() > 1 && has_value(network["topology"], "torus mesh hyperx"))
     mechanisms.push_back(fmt::format("a {} network", spec::folded(network["topology"].text())));
+  if (waits_for_oversubscribed_links(machine, critical_path))
+    mechanisms.emplace_back("an oversubscribed network");
   if (!scenario["events"].items().empty()) mechanisms.emplace_back("failing or slowed hardware");
   if (scenario["workloads"].members().size() > 1)
     mechanisms.emplace_back("contention between workloads");

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sim/network/causes.hpp"
 #include "sim/workloads/framework/table.hpp"
 #include "topologies/graph/machine.hpp"
 
@@ -24,7 +25,8 @@ std::string_view kind_of_row(std::string_view workload, const Table& table, std:
 /// The mechanisms of a finished run that need measurements of their own, each as a phrase such as
 /// "a torus network". `technologies` names the links that carried anything.
 std::vector<std::string> mechanisms_of(const spec::Value& scenario, const Machine& machine,
-                                       std::span<const std::string> technologies);
+                                       std::span<const std::string> technologies,
+                                       std::span<const TimeShare> critical_path);
 /// Those of the mechanisms that no series of the validation set has.
 std::vector<std::string> unmeasured_among(std::vector<std::string> mechanisms);
 

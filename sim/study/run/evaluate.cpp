@@ -188,8 +188,8 @@ Result simulate_once(const Scenario& scenario, const RunOptions& options) {
   std::vector<Usage> classes = meter.classes();
   technologies.reserve(classes.size());
   for (const Usage& used : classes) technologies.push_back(used.technology);
-  const std::vector<std::string> mechanisms =
-      mechanisms_of(scenario.document, simulation.system.machine, technologies);
+  const std::vector<std::string> mechanisms = mechanisms_of(
+      scenario.document, simulation.system.machine, technologies, meter.critical_path());
   const bool is_measured = unmeasured_among(mechanisms).empty();
   std::vector<WorkloadRun> runs = job_set.take_runs();
   for (WorkloadRun& run : runs)

@@ -13,6 +13,7 @@
 #include "sim/network/flow/incast_watch.hpp"
 #include "sim/study/measured/uncertainty.hpp"
 #include "sim/study/sweep/choice.hpp"
+#include "sim/study/sweep/faster_links.hpp"
 #include "sim/study/sweep/in_order.hpp"
 #include "sim/study/sweep/ranking.hpp"
 
@@ -21,6 +22,7 @@ namespace {
 
 /// A run tells the story of one row, which need not be the one that is ranked.
 std::string with_row_first(const Figures& figures, std::size_t row, const std::string& story) {
+  if (const Cell own = figures.cell(row, "explanation"); own != Cell()) return exact_text(own);
   const Cell cause = figures.cell(row, "bottleneck");
   const bool is_explained = number_in(figures.whole("bottleneck_row")) == row;
   if (figures.rows() == 1 || cause == Cell() || is_explained) return story;
@@ -211,8 +213,19 @@ void warn_of_memory(SweepFindings& findings) {
       counted(std::ranges::count_if(findings.ranking, exceeds), "point"), best->at.label()));
 }
 
+/// Whether the best line leads the next only by having faster links. A figure per dollar may still
+/// turn either way.
+bool leads_by_faster_links(const SweepFindings& findings, std::span<const Trial> trials) {
+  const Standing& best = findings.ranking[0];
+  const Standing& next = findings.ranking[1];
+  const Point& winner = trials[best.points[0]].point;
+  const Point& second = trials[next.points[0]].point;
+  return findings.rank_by.per.empty() && best.mean != next.mean && winner.scenario &&
+         second.scenario && differs_only_in_faster_links(winner.scenario(), second.scenario());
+}
+
 /// Adds to the answer how far the winner can be trusted.
-void add_doubts(SweepFindings& findings) {
+void add_doubts(SweepFindings& findings, std::span<const Trial> trials) {
   if (findings.ranking.size() < 2 || !is_predicted(findings.rank_by)) return;
   const Standing& best = findings.ranking[0];
   const Standing& next = findings.ranking[1];
@@ -220,8 +233,9 @@ void add_doubts(SweepFindings& findings) {
   const auto known = std::max(winner.uncertainty, findings.points[next.points[0]].uncertainty);
   const double uncertainty = known.value_or(least_uncertainty());
   const double gap = std::abs(next.mean - best.mean);
-  findings.too_close_to_call =
+  const bool is_close =
       best.losses.dropped == next.losses.dropped && gap < uncertainty * std::abs(best.mean);
+  findings.too_close_to_call = is_close && !leads_by_faster_links(findings, trials);
   // A choice already takes the best few to be as good as each other.
   if (findings.too_close_to_call && !findings.chosen) {
     findings.answer += fmt::format(
@@ -229,6 +243,10 @@ void add_doubts(SweepFindings& findings) {
         100 * gap / std::abs(best.mean),
         known ? "their uncertainty is" : "even the surest kind of prediction has an uncertainty of",
         100 * uncertainty);
+  } else if (is_close && !findings.chosen) {
+    findings.answer +=
+        " The best two differ only in the speed of their links, so their order is certain, but the "
+        "size of the gap is not.";
   }
   const Standing& taken = findings.ranking[findings.chosen.value_or(0)];
   const std::vector<std::string>& unmeasured = findings.points[taken.points[0]].unmeasured;
@@ -306,7 +324,7 @@ SweepFindings judge_trials(std::string name, const RankBy& rank_by, std::span<co
   warn_of_memory(findings);
   warn_of_lost_seeds(findings);
   findings.answer = choice_sentence(findings);
-  add_doubts(findings);
+  add_doubts(findings, trials);
   return findings;
 }
 

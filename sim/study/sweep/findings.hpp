@@ -92,7 +92,8 @@ struct SweepFindings {
   std::optional<std::size_t> chosen;  ///< The index in `ranking` of what `choose` takes.
   std::optional<SearchSummary> search;
   std::string answer;
-  bool too_close_to_call = false;  ///< Whether the best two differ by less than their uncertainty.
+  /// Whether the model's errors could reverse the order of the best two.
+  bool too_close_to_call = false;
   std::vector<std::string> warnings;
   std::vector<std::string> failures;    ///< Failures that belong to no single point.
   std::vector<std::string> bad_inputs;  ///< Names that only the results could show to be wrong.
