@@ -73,7 +73,7 @@ class ClosedForms(Case):
         least = 32000 * TOKEN_BYTES / (8 * 50e3)
         self.assertTrue(least < result["rows"][0]["kv_transfer_us"] < 1.5 * least)
 
-    def test_only_the_last_chunks_cache_delays_sglangs_first_token(self):
+    def test_sglang_hides_the_transfer_of_all_chunks_but_the_last(self):
         """A prompt has four chunks, and each crosses eight links of 3 GB/s while the next is computed."""
         def result(**keys):
             work = serving("llama3-70b", nodes=2, input_tokens=32000, max_batch_tokens=8000, requests=1,
