@@ -293,7 +293,7 @@ Path StorageQueue::copy_path_with_gaps() {
     const Duration alone = block * leg.use(block).weight / machine.capacity(leg.resource);
     copying = std::max(copying, alone);
     const Duration together = alone * sharers->second;
-    if (engines >= 1 && together > Duration(0)) leg.efficiency *= together / (together + gap);
+    if (engines >= 1 && together > alone) leg.efficiency *= together / (together + gap);
   }
   if (copying + gap > Duration(0)) path.max_rate = block / (copying + gap) * std::min(1.0, engines);
   if (path.find_again) path.find_again = [this] { return copy_path_with_gaps(); };
