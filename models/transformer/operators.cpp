@@ -7,15 +7,16 @@ namespace fabricast::llm {
 namespace {
 
 // Elements have two bytes, and a dropout mask has one.
-constexpr Touch copying{4, 4};
-constexpr Touch normalising{4, 10, 2};  // Backward, the input's gradient and then the scale's.
-constexpr Touch residual{6, 6};         // Backward, two gradients meet.
-constexpr Touch dropout_and_residual{7, 13, 1};
-constexpr Touch bias_or_rotation{4, 6};
-constexpr Touch gelu{4, 8, 2};
-constexpr Touch gate{6, 10, 4, 2};
-constexpr Touch choosing{12, 12, 4};  // The router's scores are in fp32.
-constexpr Touch weighing{4, 6};
+constexpr BytesPerElement copying{4, 4};
+constexpr BytesPerElement normalising{4, 10,
+                                      2};  // Backward, the input's gradient and then the scale's.
+constexpr BytesPerElement residual{6, 6};  // Backward, two gradients meet.
+constexpr BytesPerElement dropout_and_residual{7, 13, 1};
+constexpr BytesPerElement bias_or_rotation{4, 6};
+constexpr BytesPerElement gelu{4, 8, 2};
+constexpr BytesPerElement gate{6, 10, 4, 2};
+constexpr BytesPerElement choosing{12, 12, 4};  // The router's scores are in fp32.
+constexpr BytesPerElement weighing{4, 6};
 
 class OperatorList {
  public:
@@ -28,16 +29,16 @@ class OperatorList {
 
   std::vector<Operator> of(Block block) && {
     if (block == Block::embedding) {
-      touch(copying, all_ * model_.hidden);
+      elementwise(copying, all_ * model_.hidden);
       list_.emplace_back(Exchange{Exchange::Kind::sum, all_ * model_.hidden});
     }
     if (block == Block::prediction) {
-      touch_in_parts(normalising, 2 * own_ * model_.hidden);
+      composite(normalising, 2 * own_ * model_.hidden);
       by_columns(Role::feed_forward, 2 * model_.hidden, ceil_div(model_.hidden, split_.tp));
     }
     if (is_layer(block) || block == Block::prediction) layer(block);
     if (block == Block::head || block == Block::prediction) {
-      touch_in_parts(normalising, own_ * model_.hidden);
+      composite(normalising, own_ * model_.hidden);
       by_columns(Role::output, model_.hidden, split_.own_vocabulary());
       if (block == Block::prediction) last().weights = 0;
     }
@@ -48,26 +49,26 @@ class OperatorList {
   using Role = Product::Role;
 
   void layer(Block block) {
-    const Touch joining = model_.dropout ? dropout_and_residual : residual;
-    touch_in_parts(normalising, own_ * model_.hidden);
+    const BytesPerElement joining = model_.dropout ? dropout_and_residual : residual;
+    composite(normalising, own_ * model_.hidden);
     if (model_.latent) {
       latent_projections(*model_.latent);
     } else {
       const int width = split_.own_heads() * model_.head_size +
                         split_.own_kv_heads() * (model_.head_size + model_.value_size);
       by_columns(Role::attention, model_.hidden, width);
-      touch_in_parts(bias_or_rotation, all_ * width);
+      composite(bias_or_rotation, all_ * width);
     }
     list_.emplace_back(AttentionCore{});
     by_rows(Role::attention, std::int64_t{split_.own_heads()} * model_.value_size);
-    touch(joining, own_ * model_.hidden);
-    touch_in_parts(normalising, own_ * model_.hidden);
+    elementwise(joining, own_ * model_.hidden);
+    composite(normalising, own_ * model_.hidden);
     if (model_.has_experts(block)) {
       experts();
     } else {
       feed_forward(model_.dense_ffn);
     }
-    touch(joining, own_ * model_.hidden);
+    elementwise(joining, own_ * model_.hidden);
   }
 
   /// Every GPU narrows its own tokens, and then widens all tokens for its own heads.
@@ -75,18 +76,18 @@ class OperatorList {
     const int narrowed = latent.query_rank + latent.kv_rank + latent.rope_size;
     const std::int64_t heads = split_.own_heads();
     multiply(Role::attention, own_, model_.hidden, narrowed);
-    touch_in_parts(normalising, own_ * narrowed);
+    composite(normalising, own_ * narrowed);
     by_columns(Role::attention, latent.query_rank > 0 ? latent.query_rank : model_.hidden,
                heads * model_.head_size);
     by_columns(Role::attention, latent.kv_rank,
                heads * (model_.head_size - latent.rope_size + model_.value_size));
-    touch_in_parts(bias_or_rotation, all_ * static_cast<double>(heads * model_.head_size));
+    composite(bias_or_rotation, all_ * static_cast<double>(heads * model_.head_size));
   }
 
   void feed_forward(int width) {
     const std::int64_t own_width = ceil_div(width, split_.tp);
     by_columns(Role::feed_forward, model_.hidden, own_width * (model_.gated ? 2 : 1));
-    touch_in_parts(model_.gated ? gate : gelu, all_ * static_cast<double>(own_width));
+    composite(model_.gated ? gate : gelu, all_ * static_cast<double>(own_width));
     by_rows(Role::feed_forward, own_width);
   }
 
@@ -130,7 +131,7 @@ class OperatorList {
       last().idle_share = std::max(0.0, 1 - load.mean_rows / load.rows);
     };
     grouped(model_.hidden, width * (model_.gated ? 2 : 1));
-    touch_in_parts(model_.gated ? gate : gelu, load.rows * static_cast<double>(width));
+    composite(model_.gated ? gate : gelu, load.rows * static_cast<double>(width));
     grouped(width, model_.hidden);
   }
 
@@ -166,13 +167,15 @@ class OperatorList {
     last().cut = Product::Cut::rows;
     last().exchanged = element_size(split_.wide_precision) * (all_ * model_.hidden);
   }
-  void touch(Touch bytes, double elements) { list_.emplace_back(Elementwise{bytes, elements}); }
+  void elementwise(BytesPerElement bytes, double elements) {
+    list_.emplace_back(Elementwise{bytes, elements});
+  }
   /// The models with a gate also have RMS norms and rotary positions.
-  void touch_in_parts(Touch bytes, double elements) {
+  void composite(BytesPerElement bytes, double elements) {
     list_.emplace_back(Elementwise{
         bytes, elements, model_.gated ? Elementwise::Kind::composite : Elementwise::Kind::plain});
   }
-  void route(Touch bytes, double elements) {
+  void route(BytesPerElement bytes, double elements) {
     list_.emplace_back(Elementwise{bytes, elements, Elementwise::Kind::routing});
   }
 

@@ -29,7 +29,7 @@ struct Product {
 };
 
 /// The bytes that a kernel reads and writes for each element in each pass, and keeps between them.
-struct Touch {
+struct BytesPerElement {
   double forward = 0;
   double backward = 0;
   double kept = 0;
@@ -42,7 +42,7 @@ struct Elementwise {
   /// `routing` is part of sorting tokens by their experts.
   enum class Kind { plain, composite, routing };
 
-  Touch bytes;
+  BytesPerElement bytes;
   double elements = 0;
   Kind kind = Kind::plain;
 };

@@ -8,11 +8,11 @@
 namespace fabricast::llm {
 namespace {
 
-constexpr Touch score_softmax{4, 6, 2};
-constexpr Touch score_dropout{5, 5, 3};
-constexpr Touch transposing{4, 4};
+constexpr BytesPerElement score_softmax{4, 6, 2};
+constexpr BytesPerElement score_dropout{5, 5, 3};
+constexpr BytesPerElement transposing{4, 4};
 /// Ring attention rescales its output after each block of keys, in fp32.
-constexpr Touch merging{10, 12};
+constexpr BytesPerElement merging{10, 12};
 /// A cast finds the largest element, and writes the narrow ones both ways round.
 constexpr double cast_bytes = 4;
 /// The backward pass of attention has five products, where the forward pass has two.
@@ -265,7 +265,7 @@ class PassBuilder {
     const double scores = tokens_ * config_.own_heads() * static_cast<double>(keys);
     PassWork forward;
     PassWork backward;
-    const auto touch = [&](Touch bytes, double elements) {
+    const auto elementwise = [&](BytesPerElement bytes, double elements) {
       forward.add(launched(1, {{timer_.streaming(bytes.forward * elements)}}));
       backward.add(launched(1, {{timer_.streaming(bytes.backward * elements)}}));
       work_.kept_bytes += bytes.kept * elements;
@@ -277,10 +277,10 @@ class PassBuilder {
       backward.add(launched(2, {{left_gradient(kernel) + right_gradient(kernel)}}));
     };
     multiply(keys, model_.head_size);
-    touch(score_softmax, scores);
-    if (model_.dropout) touch(score_dropout, scores);
+    elementwise(score_softmax, scores);
+    if (model_.dropout) elementwise(score_dropout, scores);
     multiply(model_.value_size, keys);
-    touch(transposing, outputs);
+    elementwise(transposing, outputs);
     add_passes(forward, backward);
     return forward;
   }
