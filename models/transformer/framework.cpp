@@ -70,6 +70,9 @@ void Framework::describe(spec::Fields& fields) {
            "The host's time to post the transfer of one layer's cache");
   add_share("transfer_efficiency", transfer_efficiency,
             "The share of the links' rate that the pages of a cache reach");
+  fields.add("overlaps_transfer", overlaps_transfer,
+             "Whether the cache of each chunk of a prompt goes to the decode pool while the next "
+             "chunk is computed");
 }
 
 Framework read_framework(const Parts& parts, const spec::Value& value, FrameworkUse use) {

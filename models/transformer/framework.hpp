@@ -41,6 +41,7 @@ struct Framework {
   Bytes custom_allreduce_limit;
   Duration transfer_layer_time;
   double transfer_efficiency = 1;
+  bool overlaps_transfer = false;
 
   void describe(spec::Fields& fields);
 };

@@ -77,10 +77,10 @@ class ClosedForms(Case):
         """A prompt has four chunks, and each crosses eight links of 3 GB/s while the next is computed."""
         def result(**keys):
             work = serving("llama3-70b", nodes=2, input_tokens=32000, max_batch_tokens=8000, requests=1,
-                           framework={"extends": "sglang", "transfer_efficiency": 1}, **POOLS, **keys)
+                           framework={"extends": "sglang", "transfer_efficiency": 1, **keys}, **POOLS)
             return run(work, "--set", 'system.network.link={"bandwidth": "3 GB/s", "latency": "1 us"}')
         cache = 32000 * 80 * 2 * 8 * 128 * 2
-        early, late = result(), result(overlap_transfer=False)
+        early, late = result(), result(overlaps_transfer=False)
         self.assert_close(late["rows"][0]["ttft_p50_us"] - early["rows"][0]["ttft_p50_us"],
                           3 / 4 * cache / (8 * 3e3), 0.05)
         self.assert_close(carried(early, "custom") / 2, cache, 0.001)

@@ -47,9 +47,6 @@ void Deployment::describe(spec::Fields& fields) {
       "prefill", prefill_,
       "A pool of GPUs that only works on prompts. It takes the keys that it lacks from above");
   fields.add("decode", decode_, "The pool that then fetches each request's cache, and decodes");
-  fields.add("overlap_transfer", overlap_transfer_,
-             "Whether the cache of each chunk of a prompt goes to the decode pool while the next "
-             "chunk is computed; by default only with the framework `sglang`");
   fields.add("cache_datatype", cache_precision_, cache_precisions,
              "Of the cached keys and values; by default 16 bits");
   fields.add("speculation", speculation_, "Speculative decoding, with a draft of one layer");
@@ -151,7 +148,6 @@ void Deployment::prepare(const WorkloadContext& context, const spec::Value& plac
   refuse_unused(context, place);
   at_place(place, [&] {
     service_.emplace(pools_[0], has_two_pools() ? &pools_[1] : nullptr, prefix_hit_rate_,
-                     overlap_transfer_.value_or(base.framework.name == "sglang"),
                      context.settings.seed);
   });
   if (!pools_[0].available())
@@ -173,7 +169,6 @@ void Deployment::refuse_unused(const WorkloadContext& context, const spec::Value
           "ep is no larger than tp, so every token is already where its experts are");
     }
   };
-  context.refuse_unless(place["overlap_transfer"], has_two_pools(), "one pool sends no cache");
   context.refuse_unless(place["decode"]["max_batch_tokens"], false, "this pool gets no prompts");
   check(place, pools_[0].config(), pools_.back().config());
   for (std::size_t index = 0; has_two_pools() && index < pools_.size(); ++index)

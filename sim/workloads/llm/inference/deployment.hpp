@@ -53,7 +53,6 @@ class Deployment {
   std::optional<Precision> cache_precision_;
   std::optional<SpeculationKeys> speculation_;
   double prefix_hit_rate_ = 0;
-  std::optional<bool> overlap_transfer_;
   Placement placement_;
 
   std::int64_t longest_prompt_ = 0;

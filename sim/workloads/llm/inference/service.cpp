@@ -14,11 +14,9 @@ constexpr int request_rows = 32;
 
 }  // namespace
 
-Service::Service(Pool& first, Pool* decode, double prefix_hit_rate, bool overlaps_transfer,
-                 std::uint64_t seed)
+Service::Service(Pool& first, Pool* decode, double prefix_hit_rate, std::uint64_t seed)
     : hardware_(first.job().hardware()),
       prefix_hit_rate_(prefix_hit_rate),
-      overlaps_transfer_(overlaps_transfer),
       first_{&first},
       decode_{decode},
       rdma_(first.job().job().options().library.nccl) {
@@ -81,7 +79,8 @@ void Service::arrive() {
 }
 
 void Service::hand_over(Request& request, int replica) {
-  if (request.prefilled < request.input && !overlaps_transfer_) return;
+  if (request.prefilled < request.input && !first_.pool->config().framework.overlaps_transfer)
+    return;
   const auto [transfer, is_new] = transfers_.try_emplace(&request, CacheTransfer{replica});
   if (is_new) return decode_.submit(request);
   if (transfer->second.target) send_cache(request);

@@ -22,10 +22,8 @@ struct Load {
 /// carries its cache from a prefill pool to a decode pool.
 class Service final : private Server::Router {
  public:
-  /// `first` takes the prompts. `decode` is null if that pool decodes too. With
-  /// `overlaps_transfer`, the cache of each chunk of a prompt leaves as soon as that chunk is done.
-  Service(Pool& first, Pool* decode, double prefix_hit_rate, bool overlaps_transfer,
-          std::uint64_t seed);
+  /// `first` takes the prompts. `decode` is null if that pool decodes too.
+  Service(Pool& first, Pool* decode, double prefix_hit_rate, std::uint64_t seed);
 
   /// Serves one load at a time, which must last until it is done.
   void serve(Load& load, Callback done);
@@ -67,7 +65,6 @@ class Service final : private Server::Router {
 
   Hardware& hardware_;
   double prefix_hit_rate_;
-  bool overlaps_transfer_;
   TokenTimes times_;
   Servers first_;
   Servers decode_;
