@@ -71,6 +71,14 @@ class ClosedForms(Case):
                                       global_batch=2 * microbatches))
                 self.assert_close(carried(result, "ib-hdr") / 2, each * weights, 0.001)
 
+    def test_in_a_pipeline_fsdp_exchanges_once_a_step_and_keeps_its_weights_whole(self):
+        """Each stage is one node, whose two GPUs are the replicas."""
+        keys = {"nodes": 2, "ranks_per_node": 2, "pp": 2, "dp": 2, "global_batch": 12}
+        weights = 8 * 12 * 2048**2 + 2 * 51200 * 2048
+        result = run(training(sharding="fsdp", **keys))
+        self.assert_close(carried(result, "nvlink3") / 2, (4 + 2) * weights, 0.001)
+        self.assert_close(result["rows"][0]["weight_bytes"], 2 * weights / 2, 0.001)
+
     def test_bytes_of_the_pipeline(self):
         result = run(training({**SMALL, "family": "llama"}, nodes=2, tp=8, pp=2, interleave=2,
                               global_batch=4))

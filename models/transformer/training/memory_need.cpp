@@ -10,7 +10,7 @@ namespace {
 double adam_state_bytes(const ParallelConfig& config) {
   const bool is_bf16 =
       config.gradient_precision == Precision::bf16 && config.wide_precision == Precision::bf16;
-  return is_bf16 && !config.shards_weights() ? 10 : 12;
+  return is_bf16 && !config.uses_fsdp() ? 10 : 12;
 }
 
 /// The most that the microbatches in flight keep at once, given what one keeps in each chunk.
@@ -44,11 +44,11 @@ MemoryNeed need_of_stage(const ParallelConfig& config, const Kernels& kernels, i
     }
   }
   // FSDP casts its shard from the optimiser's weights, and has two blocks gathered at a time.
-  const bool is_fsdp = config.shards_weights();
+  const bool is_sharded = config.shards_weights();
   // The two stages that hold one chunk of DualPipe each update half of it.
   const double updated = config.schedule == PipelineSchedule::dualpipe ? shard / 2 : shard;
-  return {element_size(config.wide_precision) * (is_fsdp ? 2 * largest : whole),
-          element_size(config.gradient_precision) * (is_fsdp ? shard + largest : whole),
+  return {element_size(config.wide_precision) * (is_sharded ? 2 * largest : whole),
+          element_size(config.gradient_precision) * (is_sharded ? shard + largest : whole),
           Bytes::nearest(adam_state_bytes(config) * updated),
           Bytes::nearest(peak_kept(config, stage, kept) + recomputed)};
 }

@@ -45,8 +45,10 @@ struct ParallelConfig : LayerSplit {
   [[nodiscard]] Bytes activation_size() const {
     return element_size(wide_precision) * static_cast<double>(tokens() * model.hidden);
   }
-  /// Whether weights are gathered for each pass, and not kept.
-  [[nodiscard]] bool shards_weights() const { return sharding >= Sharding::full; }
+  [[nodiscard]] bool uses_fsdp() const { return sharding >= Sharding::full; }
+  /// Whether weights are gathered for each pass, and not kept. In a pipeline, PyTorch's FSDP keeps
+  /// the weights and the gradients whole from the first microbatch to the last.
+  [[nodiscard]] bool shards_weights() const { return uses_fsdp() && pp == 1; }
   /// The GPUs that share out one copy of the dense weights, and of the experts' weights.
   [[nodiscard]] int dense_shards() const { return cp * dp_shard; }
   [[nodiscard]] int expert_shards() const;

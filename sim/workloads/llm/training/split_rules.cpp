@@ -76,7 +76,7 @@ std::optional<Flaw> flaw_in_dualpipe(const ParallelConfig& config) {
   if (config.pp % 2 != 0) return Flaw{"pp", "DualPipe needs an even number of stages; change it"};
   if (config.interleave > 1)
     return Flaw{"interleave", "DualPipe has two chunks on each stage already; leave this key out"};
-  if (config.shards_weights())
+  if (config.uses_fsdp())
     return Flaw{"sharding", R"(DualPipe keeps its weights whole; use "optimizer" or "none")"};
   if (config.microbatches() % 2 == 0 && config.microbatches() >= 2 * config.pp) return std::nullopt;
   return Flaw{"global_batch",

@@ -154,7 +154,7 @@ Duration Worker::slowdown() const {
 void Worker::start() {
   previous_end_ = engine_.now();
   // In the step before, each replica has updated only its own shard of the weights.
-  if (config_.sharding == Sharding::optimizer) {
+  if (config_.sharding != Sharding::none && !config_.shards_weights()) {
     weight_gathers_.resize(chunks_.size());
     const int first = passes_[0].chunk;
     for (int turn = 0; turn < config_.chunks(); ++turn) {
@@ -210,9 +210,9 @@ void Worker::add_blocks(const Pass& pass) {
   boost::container::small_vector<Block, 32> blocks(chunks_[pass.chunk].begin(),
                                                    chunks_[pass.chunk].end());
   if (!pass.is_forward()) std::ranges::reverse(blocks);
-  const bool is_fsdp = config_.shards_weights();
-  const bool gathers = is_fsdp && pass.kind != PassKind::weight_gradients && !blocks.empty();
-  const bool reduces = is_fsdp ? pass.is_final() : config_.overlap && is_last(pass);
+  const bool is_sharded = config_.shards_weights();
+  const bool gathers = is_sharded && pass.kind != PassKind::weight_gradients && !blocks.empty();
+  const bool reduces = is_sharded ? pass.is_final() : config_.overlap && is_last(pass);
   Awaited next = gathers ? add_exchanges(blocks[0], Bucket::weights) : Awaited();
   for (std::size_t index = 0; index < blocks.size(); ++index) {
     const Block block = blocks[index];
