@@ -4,8 +4,12 @@ import json
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from harness import FABRICAST, Outcome, folder_for
+
+Json = dict[str, Any]
 
 LINK, RADIX = "system.network.link", "system.network.radix"
 TAPER, ROUTING = "system.network.oversubscription", "system.network.routing"
@@ -33,15 +37,15 @@ SPACES = {
 }
 
 
-def under(metric, share):
+def under(metric: str, share: float) -> Callable[[list[Json]], list[Json]]:
     """An expectation that this share of the points meet."""
-    def expect(results):
+    def expect(results: list[Json]) -> list[Json]:
         figures = sorted(figure(result, metric) for result in results)
         return [{"metric": metric, "max": figures[int(share * len(figures))]}]
     return expect
 
 
-def figure(result, metric):
+def figure(result: Json, metric: str) -> float:
     return result["system"][metric[len("system."):]] if "." in metric else result["rows"][0][metric]
 
 
@@ -58,7 +62,7 @@ QUESTIONS = [
 ]
 
 
-def answer(command, scenario, *flags):
+def answer(command: str, scenario: Json, *flags: object) -> Json:
     done = subprocess.run([FABRICAST, command, "-", "--json", *map(str, flags)], text=True, check=False,
                           input=json.dumps(scenario | {"simulation": {"payload": "none"}}),
                           capture_output=True)
