@@ -269,6 +269,13 @@ class Sweeps(Case):
         done = command("sweep", "-", "--set", "workload.recompute=ful", stdin=self.SPLITS)
         self.assert_fails(done, 2, "did you mean")
 
+    def test_a_split_that_does_not_fit_is_no_rival_however_close_its_time(self):
+        found = ask("sweep", {**training("llama3-8b", global_batch=8), "sweep": {"workload.tp": [1, 4]}})
+        first, last = found["ranking"]
+        self.assertEqual((first["fits"], last["fits"]), (True, False))
+        self.assertLess(abs(last["value"] / first["value"] - 1), first["uncertainty"])
+        self.assertFalse(found["too_close_to_call"])
+
     def test_memory_warns_unless_it_must_fit(self):
         case = {**training("llama3-8b", global_batch=8), "sweep": {"workload.tp": [1, 8]}}
         lenient = ask("sweep", case)

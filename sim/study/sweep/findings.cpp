@@ -233,8 +233,8 @@ void add_doubts(SweepFindings& findings, std::span<const Trial> trials) {
   const auto known = std::max(winner.uncertainty, findings.points[next.points[0]].uncertainty);
   const double uncertainty = known.value_or(least_uncertainty());
   const double gap = std::abs(next.mean - best.mean);
-  const bool is_close =
-      best.losses.dropped == next.losses.dropped && gap < uncertainty * std::abs(best.mean);
+  const bool is_close = best.fits == next.fits && best.losses.dropped == next.losses.dropped &&
+                        gap < uncertainty * std::abs(best.mean);
   findings.too_close_to_call = is_close && !leads_by_faster_links(findings, trials);
   // A choice already takes the best few to be as good as each other.
   if (findings.too_close_to_call && !findings.chosen) {
