@@ -142,10 +142,7 @@ std::span<const Use> CableLoad::uses_between(const Connection& connection) {
 void CableLoad::add_to(UseTotals& totals) {
   if (!streams_.empty()) {
     // Each message asks for the rate that the rest of the machine leaves it.
-    double seconds_per_byte = 0;
-    for (const Use& use : totals.uses())
-      seconds_per_byte =
-          std::max(seconds_per_byte, use.weight / resources_[use.resource].capacity.count());
+    double seconds_per_byte = resources_.seconds_per_byte(totals.uses());
     for (const auto& [ports, stream] : streams_) {
       if (seconds_per_byte > 0) break;
       seconds_per_byte = stream.messages / load_->demand_of(stream.uses, 1).count();

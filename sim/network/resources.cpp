@@ -48,4 +48,11 @@ Resources::Narrowest Resources::narrowest(std::span<const Use> uses) {
   return found;
 }
 
+double Resources::seconds_per_byte(std::span<const Use> uses) const {
+  double most = 0;
+  for (const Use& use : uses)
+    most = std::max(most, use.weight / built_[use.resource].capacity.count());
+  return most;
+}
+
 }  // namespace fabricast

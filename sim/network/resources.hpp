@@ -89,6 +89,8 @@ class Resources {
   /// Returns `no_resource` if none of these has failed.
   [[nodiscard]] ResourceId first_failed(std::span<const Use> uses) const;
   Narrowest narrowest(std::span<const Use> uses);
+  /// The time that a byte takes on the narrowest of these as it was built, whatever has failed.
+  [[nodiscard]] double seconds_per_byte(std::span<const Use> uses) const;
 
  private:
   const Machine& machine_;

@@ -140,20 +140,12 @@ class PacketNetwork final : public Network, private PacketModel, private Nics::L
     }
   }
 
-  /// The seconds that a byte takes on the narrowest of these, as it was built.
-  [[nodiscard]] double seconds_per_byte(std::span<const Use> uses) const {
-    double most = 0;
-    for (const Use& use : uses)
-      most = std::max(most, use.weight / resources_[use.resource].capacity.count());
-    return most;
-  }
-
   void begin(Transfers::Ticket ticket, const PreparedMessage& message) {
     const NetworkPart& network = *message.path.network;
     const std::span<const Use> uses = message.path.uses;
-    const double in_nodes =
-        std::max({1 / message.traffic.max_rate.count(), seconds_per_byte(uses.first(network.first)),
-                  seconds_per_byte(uses.subspan(network.end))});
+    const double in_nodes = std::max({1 / message.traffic.max_rate.count(),
+                                      resources_.seconds_per_byte(uses.first(network.first)),
+                                      resources_.seconds_per_byte(uses.subspan(network.end))});
     count(uses.first(network.first), message.bytes(), message.payload());
     count(uses.subspan(network.end), message.bytes(), message.payload());
     Duration flight;
