@@ -9,6 +9,25 @@
 namespace fabricast {
 namespace {
 
+std::vector<NodeId> nodes_from(NodeId first, std::size_t count) {
+  std::vector<NodeId> nodes(count);
+  std::iota(nodes.begin(), nodes.end(), first);
+  return nodes;
+}
+
+std::vector<NodeId> all_nodes(const Machine& machine) {
+  return nodes_from(0, machine.nodes().size());
+}
+
+std::vector<DeviceId> devices_in(const Machine& machine, const std::vector<NodeId>& nodes,
+                                 DeviceKind wanted) {
+  std::vector<DeviceId> devices;
+  for (const NodeId node : nodes) {
+    for (const DeviceId device : machine.devices_of(node, wanted)) devices.push_back(device);
+  }
+  return devices;
+}
+
 constexpr std::size_t max_storage_queues = 262'144;
 
 DeviceId driver_host(Hardware& hardware, DeviceId device, const spec::Value& place) {
@@ -63,15 +82,6 @@ class StorageEndsReader {
 
   [[nodiscard]] DeviceKind kind(DeviceId device) const { return machine_.model(device).kind; }
 
-  [[nodiscard]] static std::vector<NodeId> nodes_from(NodeId first, std::size_t count) {
-    std::vector<NodeId> nodes(count);
-    std::iota(nodes.begin(), nodes.end(), first);
-    return nodes;
-  }
-  [[nodiscard]] std::vector<NodeId> all_nodes() const {
-    return nodes_from(0, machine_.nodes().size());
-  }
-
   /// Those of a group, or one node. None when the name is a device's.
   [[nodiscard]] std::vector<NodeId> nodes_named(const std::string& name,
                                                 const spec::Value& place) const {
@@ -82,15 +92,6 @@ class StorageEndsReader {
     const NodeId node = machine_.node_of(at_place(place, [&] { return machine_.find(name); }));
     if (spec::same_name(name, fmt::format("node{}", node))) return {node};
     return {};
-  }
-
-  [[nodiscard]] std::vector<DeviceId> devices_in(const std::vector<NodeId>& nodes,
-                                                 DeviceKind wanted) const {
-    std::vector<DeviceId> devices;
-    for (const NodeId node : nodes) {
-      for (const DeviceId device : machine_.devices_of(node, wanted)) devices.push_back(device);
-    }
-    return devices;
   }
 
   static std::vector<std::string> names_at(const spec::Value& place) {
@@ -110,8 +111,9 @@ class StorageEndsReader {
     }
     for (const std::string& name : names_at(place)) {
       const std::vector<NodeId> nodes = nodes_named(name, place);
-      const std::vector<DeviceId> found =
-          nodes.empty() ? std::vector{machine_.find(name)} : devices_in(nodes, DeviceKind::nvme);
+      const std::vector<DeviceId> found = nodes.empty()
+                                              ? std::vector{machine_.find(name)}
+                                              : devices_in(machine_, nodes, DeviceKind::nvme);
       if (found.empty() || kind(found[0]) != DeviceKind::nvme) {
         place.fail(fmt::format(R"({} {} no NVMe drive; name one such as "nvme0", or its node)",
                                spec::in_quotes(name), nodes.empty() ? "is" : "has"));
@@ -124,22 +126,22 @@ class StorageEndsReader {
 
   /// Their GPUs, or else the sockets that hold their NICs.
   std::vector<DeviceId> clients_in(const std::vector<NodeId>& nodes) {
-    std::vector<DeviceId> clients = devices_in(nodes, DeviceKind::gpu);
+    std::vector<DeviceId> clients = devices_in(machine_, nodes, DeviceKind::gpu);
     if (!clients.empty() || layout_.memory == MemoryKind::gpu) return clients;
-    for (const DeviceId nic : devices_in(nodes, DeviceKind::nic)) {
+    for (const DeviceId nic : devices_in(machine_, nodes, DeviceKind::nic)) {
       const DeviceId host = hardware_.routes().host_of(nic);
       if (host != no_device && (clients.empty() || clients.back() != host)) clients.push_back(host);
     }
-    return clients.empty() ? devices_in(nodes, DeviceKind::cpu) : clients;
+    return clients.empty() ? devices_in(machine_, nodes, DeviceKind::cpu) : clients;
   }
 
   /// All GPUs; or the nodes that have no drives; or each drive's own socket.
   std::vector<DeviceId> default_clients(const std::vector<DeviceId>& drives) {
-    std::vector<DeviceId> clients = devices_in(all_nodes(), DeviceKind::gpu);
+    std::vector<DeviceId> clients = devices_in(machine_, all_nodes(machine_), DeviceKind::gpu);
     if (clients.empty() && layout_.memory == MemoryKind::gpu)
       value_["memory"].fail(R"(the machine has no GPU; use "host", or a node that has one)");
     if (clients.empty()) {
-      std::vector<NodeId> nodes = all_nodes();
+      std::vector<NodeId> nodes = all_nodes(machine_);
       std::erase_if(
           nodes, [&](NodeId node) { return !machine_.devices_of(node, DeviceKind::nvme).empty(); });
       clients = clients_in(nodes);
@@ -191,12 +193,7 @@ std::vector<StorageEnds> read_storage_ends(Hardware& hardware, const spec::Value
 }
 
 std::vector<DeviceId> all_drives(const Machine& machine) {
-  std::vector<DeviceId> drives;
-  for (NodeId node = 0; node < std::ssize(machine.nodes()); ++node) {
-    const std::vector<DeviceId> own = machine.devices_of(node, DeviceKind::nvme);
-    drives.insert(drives.end(), own.begin(), own.end());
-  }
-  return drives;
+  return devices_in(machine, all_nodes(machine), DeviceKind::nvme);
 }
 
 std::vector<StorageEnds> stripe_over_nearest(const Machine& machine,
